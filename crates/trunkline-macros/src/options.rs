@@ -1,0 +1,56 @@
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Ident, LitBool, LitStr, Token};
+
+/// What stands between an attribute's parentheses.
+#[derive(Default)]
+pub struct Options {
+    /// A string with no name, in first place.
+    pub leading: Option<LitStr>,
+    texts: Vec<(Ident, LitStr)>,
+    flags: Vec<(Ident, bool)>,
+}
+
+impl Options {
+    pub fn parse(tokens: TokenStream, texts: &[&str], flags: &[&str]) -> syn::Result<Options> {
+        let parser = |input: ParseStream<'_>| {
+            let mut options = Options { leading: input.parse()?, ..Options::default() };
+            while input.parse::<Option<Token![,]>>().is_ok() && !input.is_empty() {
+                let name: Ident = input.parse()?;
+                let has_value = input.parse::<Option<Token![=]>>()?.is_some();
+                if texts.iter().any(|known| name == known) {
+                    let text = input.parse().ok().filter(|_| has_value);
+                    let wrong = || Error::new(name.span(), format!("write this as `{name} = \"…\"`"));
+                    options.texts.push((name.clone(), text.ok_or_else(wrong)?));
+                } else if flags.iter().any(|known| name == known) {
+                    options.flags.push((name, !has_value || input.parse::<LitBool>()?.value));
+                } else {
+                    let advice = match name == "description" {
+                        true => "write the description as the function's `///` comment".to_owned(),
+                        false => format!("the options are `{}`", [texts, flags].concat().join("`, `")),
+                    };
+                    return Err(Error::new(name.span(), format!("there is no option `{name}`; {advice}")));
+                }
+            }
+            Ok(options)
+        };
+        parser.parse2(tokens)
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.texts.iter().find(|(given, _)| given == name).map(|(_, text)| text.value())
+    }
+
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        self.flags.iter().find(|(given, _)| given == name).map(|(_, value)| *value)
+    }
+}
+
+/// An `Option` as code.
+pub fn optional(value: Option<impl quote::ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value.into())),
+        None => quote!(::core::option::Option::None),
+    }
+}

@@ -1,0 +1,112 @@
+//! A call on its way: its time-out, its progress, and the questions that it brings.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::future::{AbortHandle, abortable};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use tokio::time::{Instant, sleep};
+use trunkline_protocol::names::method;
+use trunkline_protocol::types::Progress;
+
+use super::Client;
+use super::builder::Handlers;
+use crate::{BoxFuture, Call, Error, ErrorKind, Object, Outcome, Request, Signal, Step};
+
+type ProgressHandler = Box<dyn FnMut(Progress) + Send>;
+
+/// A request that is sent when it is awaited. Dropping the future cancels it.
+#[must_use = "a call does nothing until it is awaited"]
+pub struct PendingCall<T> {
+    client: Client,
+    request: Result<Request, Error>,
+    timeout: Duration,
+    on_progress: Option<ProgressHandler>,
+    read: fn(Object) -> serde_json::Result<T>,
+}
+
+impl<T> PendingCall<T> {
+    pub(super) fn new(
+        client: &Client,
+        request: Result<Request, Error>,
+        read: fn(Object) -> serde_json::Result<T>,
+    ) -> PendingCall<T> {
+        PendingCall { client: client.clone(), request, timeout: client.0.timeout, on_progress: None, read }
+    }
+
+    /// Sets how long this call may go without an answer or progress.
+    pub fn timeout(self, timeout: Duration) -> PendingCall<T> {
+        PendingCall { timeout, ..self }
+    }
+
+    /// Hears this call's progress.
+    pub fn on_progress(self, handler: impl FnMut(Progress) + Send + 'static) -> PendingCall<T> {
+        PendingCall { on_progress: Some(Box::new(handler)), ..self }
+    }
+}
+
+impl<T: 'static> IntoFuture for PendingCall<T> {
+    type Output = Result<T, Error>;
+    type IntoFuture = BoxFuture<'static, Result<T, Error>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let PendingCall { client, request, timeout, mut on_progress, read } = self;
+        Box::pin(async move {
+            let call = Call::to(client.0.provider.clone(), request?, client.caller());
+            let heard = |notification: Request| {
+                if let Some(handler) = on_progress.as_mut().filter(|_| notification.method() == method::PROGRESS) {
+                    notification.params.parse().into_iter().for_each(handler);
+                }
+            };
+            read(run(call, &client.0.handlers, Some(timeout), heard).await?).map_err(malformed)
+        })
+    }
+}
+
+pub(super) fn malformed(error: serde_json::Error) -> Error {
+    Error::local(ErrorKind::Lost, format!("the server's answer does not follow the protocol: {error}"))
+}
+
+pub(super) async fn run(
+    mut call: Call,
+    handlers: &Handlers,
+    patience: Option<Duration>,
+    mut heard: impl FnMut(Request),
+) -> Outcome {
+    const NEVER: Duration = Duration::from_secs(86_400 * 365 * 30);
+    let patience = patience.unwrap_or(NEVER).min(NEVER);
+    let (mut deadline, mut answers, mut open) =
+        (pin!(sleep(patience)), None::<FuturesUnordered<_>>, HashMap::<u64, AbortHandle>::new());
+    loop {
+        let step = tokio::select! {
+            biased;
+            step = call.step() => step,
+            Some(key) = async { answers.as_mut()?.next().await } => Step::Signal(Signal::Withdraw(key)),
+            () = &mut deadline, if open.is_empty() => {
+                let reason = format!("the server sent neither an answer nor progress for {patience:?}, so the call was cancelled");
+                return Err(Error::local(ErrorKind::TimedOut, reason));
+            }
+        };
+        match step {
+            Step::Done(outcome) => return outcome,
+            Step::Signal(Signal::Notify(message)) if message.method() == method::LOG => {
+                handlers.log.iter().zip(message.params.parse()).for_each(|(handler, message)| handler(message));
+                continue;
+            }
+            Step::Signal(Signal::Notify(notification)) => heard(notification),
+            Step::Signal(Signal::Ask(asked)) => {
+                let key = asked.key;
+                let (answering, withdrawal) = abortable(async move {
+                    let answer = handlers.answer(asked.question.clone()).await;
+                    asked.answer(answer);
+                });
+                open.insert(key, withdrawal);
+                answers.get_or_insert_default().push(futures_util::FutureExt::map(answering, move |_| key));
+            }
+            Step::Signal(Signal::Withdraw(key)) => open.remove(&key).iter().for_each(AbortHandle::abort),
+            Step::Signal(Signal::Detach) => {}
+        }
+        deadline.as_mut().reset(Instant::now() + patience);
+    }
+}

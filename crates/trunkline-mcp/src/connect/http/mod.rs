@@ -1,0 +1,199 @@
+//! A server at a URL: Streamable HTTP in both eras, and HTTP+SSE.
+
+mod events;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+use trunkline_protocol::names::method;
+use trunkline_protocol::{Message, code, headers};
+use url::{Position, Url};
+
+use super::inbox::Inbox;
+use super::{Remote, lost, not_sent};
+use crate::web::{self, BodyError, METHOD, NAME, PROTOCOL_VERSION, Reply, SESSION_ID};
+use crate::{Body, Error, ErrorKind, Limits, Outcome, Revision, object};
+
+/// How long a message that has no answer may take to be accepted.
+const ACCEPT_TIME: Duration = Duration::from_secs(30);
+const GOODBYE_TIME: Duration = Duration::from_secs(2);
+
+pub(super) struct HttpLink {
+    remote: Remote,
+    limits: Limits,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Where messages go, after redirects or as an `endpoint` event said.
+    path: Uri,
+    revision: Option<Revision>,
+    session: Option<HeaderValue>,
+    /// HTTP+SSE, where all answers come on the standing stream.
+    is_sse: bool,
+    standing: Option<AbortOnDropHandle<()>>,
+}
+
+impl State {
+    fn has_session(&self) -> bool {
+        self.session.is_some() || self.is_sse
+    }
+}
+
+impl HttpLink {
+    pub fn new(remote: Remote, limits: Limits) -> Arc<HttpLink> {
+        let state = State { path: path_of(&remote.url).unwrap_or_default(), ..State::default() };
+        Arc::new(HttpLink { remote, limits, state: Mutex::new(state) })
+    }
+
+    pub fn set_revision(&self, revision: Option<Revision>) {
+        self.state.lock().revision = revision;
+    }
+
+    /// Sends one HTTP request, following redirects that keep the method and stay with the server.
+    async fn send(&self, verb: Method, message: Option<&Message>, extra: &HeaderMap) -> Result<Reply, Error> {
+        for _ in 0..4 {
+            let reply = self.remote.origin.send(self.request(verb.clone(), message, extra)).await?;
+            if !matches!(reply.head.status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
+                return Ok(reply);
+            }
+            self.move_to(web::text(&reply.head.headers, &header::LOCATION).unwrap_or_default())?;
+        }
+        Err(not_sent(format!("{} redirects without end", self.remote.origin.name())))
+    }
+
+    /// Credentials go wherever messages go, so the server cannot point us at another origin.
+    fn move_to(&self, location: &str) -> Result<(), Error> {
+        let url = self.remote.url.join(location).ok().filter(|url| url.origin() == self.remote.url.origin());
+        let name = self.remote.origin.name();
+        let foreign =
+            || not_sent(format!("{name} points at another origin, {location}; if you trust it, use that URL"));
+        self.state.lock().path = url.as_ref().and_then(path_of).ok_or_else(foreign)?;
+        Ok(())
+    }
+
+    fn request(&self, verb: Method, message: Option<&Message>, extra: &HeaderMap) -> http::Request<Body> {
+        let (fixed, state) = (HeaderValue::from_static, self.state.lock());
+        let mut request = http::Request::new(message.map(|message| message.to_wire().into()).unwrap_or_default());
+        (*request.method_mut(), *request.uri_mut()) = (verb, state.path.clone());
+        let all = request.headers_mut();
+        all.reserve(8);
+        all.insert(header::USER_AGENT, fixed(concat!("trunkline/", env!("CARGO_PKG_VERSION"))));
+        for (name, value) in self.remote.headers.iter().chain(extra) {
+            all.insert(name, value.clone());
+        }
+        all.insert(
+            header::ACCEPT,
+            fixed(if message.is_some() { "application/json, text/event-stream" } else { "text/event-stream" }),
+        );
+        message.and_then(|_| all.insert(header::CONTENT_TYPE, fixed("application/json")));
+        state.revision.and_then(|revision| all.insert(PROTOCOL_VERSION, fixed(revision.name())));
+        state.session.clone().and_then(|session| all.insert(SESSION_ID, session));
+        if let Some(Message::Request(_, sent)) = message.filter(|_| state.revision.is_some_and(Revision::is_modern)) {
+            all.insert(METHOD, header_value(sent.method()));
+            let subject = method::subject(sent.method()).and_then(|name| sent.params.str(name));
+            subject.and_then(|subject| all.insert(NAME, header_value(&subject)));
+        }
+        request
+    }
+
+    /// Posts a message that has no answer.
+    pub async fn tell(&self, message: &Message, inbox: &Arc<Inbox>) -> Result<(), Error> {
+        let posted = tokio::time::timeout(ACCEPT_TIME, self.post(message, HeaderMap::new(), None, inbox)).await;
+        posted.map_err(|_| lost("the server did not accept a message in time"))?.map(drop)
+    }
+
+    /// Posts a message. Gives `None` if its answer, if any, comes through the inbox.
+    pub async fn post(
+        &self,
+        message: &Message,
+        headers: HeaderMap,
+        id: Option<u64>,
+        inbox: &Arc<Inbox>,
+    ) -> Result<Option<Outcome>, Error> {
+        let reply = self.send(Method::POST, Some(message), &headers).await?;
+        if !reply.head.status.is_success() {
+            return Err(Box::pin(self.refusal(reply, id, inbox)).await);
+        }
+        let is_sse = {
+            let mut state = self.state.lock();
+            if state.revision.is_none() {
+                state.session = reply.head.headers.get(SESSION_ID).cloned().or(state.session.take());
+            }
+            state.is_sse
+        };
+        let Some(id) = id.filter(|_| !is_sse && reply.head.status != StatusCode::ACCEPTED) else { return Ok(None) };
+        if web::has_media_type(&reply.head.headers, "text/event-stream") {
+            return Box::pin(self.read_answer(reply, id, inbox)).await.map(Some);
+        }
+        let name = self.remote.origin.name();
+        let frame = web::read_body(reply.body, self.limits.max_message_bytes).await.map_err(|error| match error {
+            BodyError::TooLarge(malformed) => lost(format!("the server's answer is unusable: {}", malformed.error)),
+            BodyError::Broken(reason) => lost(format!("the connection to {name} broke: {reason}")),
+        })?;
+        match Message::parse(frame) {
+            Ok(Message::Response(_, outcome)) => Ok(Some(outcome)),
+            Ok(_) => Err(lost(format!("{name} sent something other than an answer"))),
+            Err(malformed) => {
+                Err(lost(format!("{name} did not answer as an MCP server; check the URL ({})", malformed.error)))
+            }
+        }
+    }
+
+    /// What a status other than success means for the request `id`.
+    async fn refusal(&self, reply: Reply, id: Option<u64>, inbox: &Arc<Inbox>) -> Error {
+        let (status, name) = (reply.head.status, self.remote.origin.name());
+        let body = web::read_body(reply.body, 1 << 20).await.unwrap_or_default();
+        let error = match Message::parse(body.clone()) {
+            Ok(Message::Response(_, Err(error))) => Some(error),
+            _ => None,
+        };
+        let said = error.as_ref().map_or_else(|| String::from_utf8_lossy(&body), Error::message);
+        let said: String = said.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).take(200).collect();
+        let summary = format!("{name} answered HTTP {status}{}{said}", if said.is_empty() { "" } else { ":" });
+
+        let in_session = self.state.lock().has_session();
+        let blames_session = status == StatusCode::BAD_REQUEST && said.to_lowercase().contains("session");
+        if in_session && (status == StatusCode::NOT_FOUND || blames_session) {
+            self.state.lock().session = None;
+            // This request is known not to have run, unlike the others in flight.
+            let _this = id.and_then(|id| inbox.forget(id));
+            inbox.end(lost(format!("the session has ended: {summary}")));
+            return not_sent(format!("the session has ended: {summary}"));
+        }
+        let is_own_error = |error: &Error| status.is_server_error() || error.code() != code::INVALID_REQUEST;
+        let kind = match status.as_u16() {
+            401 | 403 => ErrorKind::Unauthorized,
+            400 | 404 | 500 if let Some(error) = error.as_ref().filter(|error| is_own_error(error)) => {
+                return error.clone();
+            }
+            300..=499 | 501 => ErrorKind::NotSent,
+            _ => ErrorKind::Lost,
+        };
+        Error::local(kind, summary).with_data(object! { "httpStatus" => i64::from(status.as_u16()) })
+    }
+
+    pub async fn close(&self) {
+        let has_session = {
+            let mut state = self.state.lock();
+            state.standing = None;
+            state.session.is_some()
+        };
+        if has_session {
+            let _ = tokio::time::timeout(GOODBYE_TIME, self.send(Method::DELETE, None, &HeaderMap::new())).await;
+            self.state.lock().session = None;
+        }
+    }
+}
+
+fn path_of(url: &Url) -> Option<Uri> {
+    url[Position::BeforePath..Position::AfterQuery].parse().ok()
+}
+
+pub(super) fn header_value(text: &str) -> HeaderValue {
+    HeaderValue::from_str(&headers::encode(text)).expect("encoded text is plain ASCII")
+}

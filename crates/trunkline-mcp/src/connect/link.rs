@@ -1,0 +1,134 @@
+//! Requests and their answers, over any transport.
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+use parking_lot::Mutex;
+use trunkline_protocol::Message;
+use trunkline_protocol::names::method;
+
+use super::http::HttpLink;
+use super::inbox::Inbox;
+use super::streams::Pipe;
+use super::transport::{Transport, Way};
+use super::{lost, not_sent, process};
+use crate::{Caller, Error, Limits, Outcome, Request, Revision, object};
+
+pub(super) struct Link {
+    pub channel: Channel,
+    /// Unknown until the handshake has settled it.
+    revision: Mutex<Option<Revision>>,
+}
+
+pub(super) enum Channel {
+    Pipe(Pipe),
+    Http(Arc<HttpLink>),
+}
+
+impl Link {
+    pub fn open(transport: &Transport, inbox: &Arc<Inbox>, limits: Limits) -> Result<Arc<Link>, Error> {
+        let channel = match &transport.0 {
+            Way::Remote(remote) => Channel::Http(HttpLink::new(remote.clone(), limits)),
+            Way::Program(program) => Channel::Pipe(process::start(program, inbox.clone(), limits)?),
+            Way::Streams(streams) => {
+                let (reader, writer) = streams.lock().take().ok_or_else(|| not_sent("these streams have ended"))?;
+                Channel::Pipe(Pipe::over_streams(reader, writer, inbox.clone(), limits))
+            }
+        };
+        let link = Arc::new(Link { channel, revision: Mutex::default() });
+        let _ = inbox.link.set(Arc::downgrade(&link));
+        Ok(link)
+    }
+
+    pub fn set_revision(&self, revision: Option<Revision>) {
+        *self.revision.lock() = revision;
+        if let Channel::Http(http) = &self.channel {
+            http.set_revision(revision);
+        }
+    }
+
+    pub fn is_modern(&self) -> bool {
+        self.revision.lock().is_some_and(Revision::is_modern)
+    }
+
+    /// A request of the connection's own.
+    pub async fn request(&self, request: Request, inbox: &Arc<Inbox>) -> Outcome {
+        self.exchange(inbox.next_id(), request, HeaderMap::new(), None, inbox).await
+    }
+
+    /// Sends a request and waits for its answer. Dropping the future cancels the request.
+    pub async fn exchange(
+        &self,
+        id: u64,
+        request: Request,
+        headers: HeaderMap,
+        caller: Option<&Caller>,
+        inbox: &Arc<Inbox>,
+    ) -> Outcome {
+        let mut delivery = inbox.expect(id, &request, caller)?;
+        let cancellation = crate::defer(|| self.cancel(id, inbox));
+        let message = Message::Request(id.into(), request);
+        let delivered = match &self.channel {
+            Channel::Pipe(pipe) => {
+                pipe.write_when_ready(&message).await;
+                delivery.await
+            }
+            Channel::Http(http) => tokio::select! {
+                biased;
+                posted = http.post(&message, headers, Some(id), inbox) => match posted {
+                    Ok(None) => delivery.await,
+                    Ok(Some(outcome)) => Ok((outcome, None)),
+                    Err(error) => Ok((Err(error), None)),
+                },
+                delivered = &mut delivery => delivered,
+            },
+        };
+        cancellation.disarm();
+        inbox.forget(id);
+        delivered.map_or_else(|_| Err(lost("the connection has ended")), |(outcome, _share)| outcome)
+    }
+
+    fn cancel(&self, id: u64, inbox: &Arc<Inbox>) {
+        // The handshake has no caller, and must not be cancelled.
+        let Some(caller) = inbox.forget(id).and_then(|pending| pending.caller) else { return };
+        if inbox.owner.is_none() {
+            inbox.questions.lock().note_cancellation(caller.peer());
+        }
+        // On modern HTTP, closing the request's stream has said it already.
+        if !(self.is_modern() && matches!(self.channel, Channel::Http(_))) {
+            self.notify(Request::new(method::CANCELLED, object! { "requestId" => id }), inbox);
+        }
+    }
+
+    pub fn notify(&self, notification: Request, inbox: &Arc<Inbox>) {
+        self.send(Message::Notification(notification), inbox);
+    }
+
+    /// Sends a message that has no answer, without waiting.
+    pub fn send(&self, message: Message, inbox: &Arc<Inbox>) {
+        match &self.channel {
+            Channel::Pipe(pipe) => pipe.write(&message),
+            Channel::Http(http) => {
+                let (http, inbox) = (http.clone(), inbox.clone());
+                crate::support::spawn_if_running(async move { drop(http.tell(&message, &inbox).await) });
+            }
+        }
+    }
+
+    /// Sends a message that has no answer, ahead of all that is sent afterwards.
+    pub async fn deliver(&self, message: &Message, inbox: &Arc<Inbox>) -> Result<(), Error> {
+        match &self.channel {
+            Channel::Pipe(pipe) => pipe.write_when_ready(message).await,
+            Channel::Http(http) => http.tell(message, inbox).await?,
+        }
+        Ok(())
+    }
+
+    pub async fn close(&self, inbox: &Inbox) {
+        inbox.end(lost("the connection was closed"));
+        match &self.channel {
+            Channel::Pipe(pipe) => pipe.close().await,
+            Channel::Http(http) => http.close().await,
+        }
+    }
+}

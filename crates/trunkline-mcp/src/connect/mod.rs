@@ -1,0 +1,228 @@
+//! The connect edge: a server of any revision, as a [`Provider`].
+
+mod handshake;
+mod http;
+mod inbox;
+mod link;
+mod process;
+mod questions;
+mod streams;
+mod subscriptions;
+mod tasks;
+mod tools;
+mod transport;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use trunkline_protocol::names::{extension, meta, method};
+use trunkline_protocol::types::Level;
+use trunkline_protocol::{Era, code};
+
+use self::inbox::Inbox;
+use self::link::Link;
+pub use self::process::Program;
+pub use self::transport::{Remote, Transport};
+use crate::support::spawn_if_running;
+use crate::{
+    BoxFuture, Caller, Capabilities, Error, ErrorKind, Json, Limits, Object, Outcome, Peer, Provider, Request,
+    Revision, object,
+};
+
+/// How to open a [`Connection`].
+#[derive(Clone)]
+pub struct ConnectOptions {
+    /// The era to try first. The other is tried if the server refuses.
+    pub era: Era,
+    /// What a legacy server is told that its client can do. A modern one hears it from each call's caller.
+    pub capabilities: Capabilities,
+    /// The name and version to give the server, as JSON.
+    pub client_info: Json,
+    /// The only client whose calls will use the connection, if there is just one. It gets what the server says
+    /// outside any call. Without an owner, a question that cannot be traced to one client is refused.
+    pub owner: Option<Arc<Peer>>,
+    /// How long starting and the handshake may take together.
+    pub start_time: Duration,
+    /// What the server may make us hold.
+    pub limits: Limits,
+}
+
+impl Default for ConnectOptions {
+    fn default() -> ConnectOptions {
+        ConnectOptions {
+            era: Era::Modern,
+            capabilities: Capabilities::default(),
+            client_info: object! { "name" => "trunkline", "version" => env!("CARGO_PKG_VERSION") }.into(),
+            owner: None,
+            start_time: Duration::from_secs(60),
+            limits: Limits::default(),
+        }
+    }
+}
+
+/// An open connection to one server. Dropping it ends the server's process or session.
+pub struct Connection {
+    link: Arc<Link>,
+    inbox: Arc<Inbox>,
+    revision: Revision,
+    discovery: Object,
+    capabilities: Capabilities,
+    client_info: Json,
+    tools: tools::ToolFacts,
+    subscriptions: subscriptions::Subscriptions,
+    /// What a legacy server was last told with `logging/setLevel`.
+    log_level: Mutex<Option<Level>>,
+}
+
+impl Connection {
+    /// The revision that the server speaks.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// What the server said about itself, as a `server/discover` result.
+    pub fn discovery(&self) -> &Object {
+        &self.discovery
+    }
+
+    /// What the server can do.
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    /// Whether the process or session has ended. A closed connection stays closed.
+    pub fn is_closed(&self) -> bool {
+        self.inbox.is_closed()
+    }
+
+    /// Waits for the process or session to end, and says why it did.
+    pub async fn closed(&self) -> Error {
+        self.inbox.closed().await
+    }
+
+    /// Ends the process or session, and waits until it has.
+    pub async fn close(&self) {
+        self.link.close(&self.inbox).await;
+    }
+
+    async fn answer(&self, request: Request, caller: &Caller) -> Outcome {
+        match request.method() {
+            method::DISCOVER => Ok(self.discovery.clone()),
+            method::ROOTS_CHANGED => {
+                if !self.revision.is_modern() {
+                    self.link.notify(request, &self.inbox);
+                }
+                Ok(Object::new())
+            }
+            method::LISTEN if !self.revision.is_modern() => Box::pin(self.listen(&request, caller)).await,
+            method::LIST_TOOLS => Box::pin(self.list_tools(request, caller)).await,
+            method::CALL_TOOL => self.call_tool(request, caller).await,
+            _ => self.exchange(request, caller, caller.capabilities()).await,
+        }
+    }
+
+    async fn call_tool(&self, mut request: Request, caller: &Caller) -> Outcome {
+        // Whether a call becomes a task is between us and the server.
+        request.params.remove("task");
+        if !self.revision.is_modern() {
+            return match self.tools.needs_task(&request) {
+                true => Box::pin(self.run_legacy_task(request, caller)).await,
+                false => self.exchange(request, caller, caller.capabilities()).await,
+            };
+        }
+        let result = match self.exchange(request.clone(), caller, caller.capabilities()).await {
+            Err(refusal) => Box::pin(self.call_again(request, refusal, caller)).await?,
+            Ok(result) => result,
+        };
+        match result.str("resultType").as_deref() {
+            Some("task") => Box::pin(self.follow_task(result, caller)).await,
+            _ => Ok(result),
+        }
+    }
+
+    /// Mends the two refusals that come before a tool runs and are ours to mend.
+    async fn call_again(&self, request: Request, refusal: Error, caller: &Caller) -> Outcome {
+        let wants_tasks = || refusal.data()?.at(&["requiredCapabilities", "extensions", extension::TASKS]);
+        match refusal.code() {
+            code::HEADER_MISMATCH => {
+                crate::list_all(self, method::LIST_TOOLS, "tools", &caller.aside(), usize::MAX).await?;
+                self.exchange(request, caller, caller.capabilities()).await
+            }
+            code::MISSING_CAPABILITY if wants_tasks().is_some() => {
+                self.exchange(request, caller, &tasks::with_tasks(caller.capabilities())).await
+            }
+            _ => Err(refusal),
+        }
+    }
+
+    /// One request and its answer, in the server's revision.
+    async fn exchange(&self, mut request: Request, caller: &Caller, capabilities: &Capabilities) -> Outcome {
+        if !self.revision.is_modern() {
+            Box::pin(self.prepare_legacy(&mut request, caller)).await?;
+        }
+        let id = self.inbox.next_id();
+        request.params.edit("_meta", |fields| {
+            if self.revision.is_modern() {
+                stamp(fields, self.revision, capabilities, caller.profile().info.as_ref().unwrap_or(&self.client_info));
+                // A legacy client that has set no level hears everything.
+                if let Some(level) = caller.log_level().or((!caller.revision().is_modern()).then_some(Level::Debug)) {
+                    fields.set(meta::LOG_LEVEL, serde_json::json!(level));
+                }
+            }
+            if caller.profile().wants_progress {
+                fields.set(meta::PROGRESS_TOKEN, id);
+            }
+        });
+        let headers = self.tools.param_headers(&request, caller);
+        self.link.exchange(id, request, headers, Some(caller), &self.inbox).await
+    }
+
+    async fn prepare_legacy(&self, request: &mut Request, caller: &Caller) -> Result<(), Error> {
+        // This server gave out no state, and would take the retry for a new call and run it a second time.
+        if request.params.get("requestState").is_some() {
+            return Err(crate::seal::stale_state());
+        }
+        request.params.remove("inputResponses");
+        if let Some(level) = caller.log_level()
+            && self.log_level.lock().is_none_or(|told| level < told)
+            && self.capabilities.has(&["logging"])
+        {
+            *self.log_level.lock() = Some(level);
+            let set = Request::new(method::SET_LOG_LEVEL, object! { "level" => serde_json::json!(level) });
+            let _ = self.link.request(set, &self.inbox).await;
+        }
+        if method::carries_questions(request.method()) {
+            self.inbox.ask_waiting_questions(caller).await;
+        }
+        Ok(())
+    }
+}
+
+/// Adds what every modern request says about its client.
+fn stamp(fields: &mut Object, revision: Revision, capabilities: &Capabilities, client_info: &Json) {
+    fields.set(meta::PROTOCOL_VERSION, revision.json());
+    fields.set(meta::CLIENT_CAPABILITIES, &capabilities.0);
+    fields.set(meta::CLIENT_INFO, client_info);
+}
+
+impl Provider for Connection {
+    fn call<'a>(&'a self, request: Request, caller: &'a Caller) -> BoxFuture<'a, Outcome> {
+        Box::pin(self.answer(request, caller))
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let (link, inbox) = (self.link.clone(), self.inbox.clone());
+        spawn_if_running(async move { link.close(&inbox).await });
+    }
+}
+
+fn not_sent(reason: impl std::fmt::Display) -> Error {
+    Error::local(ErrorKind::NotSent, reason)
+}
+
+fn lost(reason: impl std::fmt::Display) -> Error {
+    Error::local(ErrorKind::Lost, reason)
+}

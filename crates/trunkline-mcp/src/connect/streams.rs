@@ -1,0 +1,127 @@
+//! A server at the other end of two byte streams.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+
+use bytes::Buf;
+use futures_util::task::AtomicWaker;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use trunkline_protocol::{Message, Wire};
+
+use super::inbox::Inbox;
+use super::lost;
+use crate::Limits;
+use crate::limits::BACKLOG_BYTES;
+use crate::lines::{LineReader, Reader, Writer, poll_drain, write_line};
+
+/// Answers below this size are not counted against the backlog: the limit on calls in flight bounds them.
+const SMALL: usize = 4096;
+
+/// The sending end, and a handle to the task that moves the bytes. Dropping it stops that task.
+pub(super) struct Pipe {
+    outbox: Arc<Outbox>,
+    stop: DropGuard,
+    stopped: CancellationToken,
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    queue: Mutex<Wire>,
+    writer: AtomicWaker,
+    drained: Notify,
+}
+
+impl Pipe {
+    /// Spawns `run`, which is to end soon after its token is cancelled.
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
+        run: impl FnOnce(Arc<Outbox>, CancellationToken) -> F,
+    ) -> Pipe {
+        let (outbox, stop, stopped) = (Arc::<Outbox>::default(), CancellationToken::new(), CancellationToken::new());
+        let (running, finished) = (run(outbox.clone(), stop.clone()), stopped.clone().drop_guard());
+        tokio::spawn(async move {
+            let _finished = finished;
+            running.await;
+        });
+        Pipe { outbox, stop: stop.drop_guard(), stopped }
+    }
+
+    pub fn over_streams(reader: Reader, writer: Writer, inbox: Arc<Inbox>, limits: Limits) -> Pipe {
+        Pipe::spawn(|outbox, stop| async move {
+            tokio::select! {
+                () = read(reader, inbox.clone(), limits, |_| {}) => {}
+                () = outbox.write_to(writer) => {}
+                () = stop.cancelled() => {}
+            }
+            inbox.end(lost("the server closed the connection"));
+        })
+    }
+
+    /// Queues a message. A server that provokes answers and reads none has them dropped in the end.
+    pub fn write(&self, message: &Message) {
+        self.outbox.push(message, 4 * BACKLOG_BYTES);
+    }
+
+    pub async fn write_when_ready(&self, message: &Message) {
+        while !self.outbox.push(message, BACKLOG_BYTES) && !self.stopped.is_cancelled() {
+            let drained = self.outbox.drained.notified();
+            if self.outbox.queue.lock().remaining() >= BACKLOG_BYTES {
+                self.stopped.run_until_cancelled(drained).await;
+            }
+        }
+    }
+
+    pub async fn close(&self) {
+        self.stop.token().cancel();
+        self.stopped.cancelled().await;
+    }
+}
+
+impl Outbox {
+    fn push(&self, message: &Message, limit: usize) -> bool {
+        let mut queue = self.queue.lock();
+        let has_room = queue.remaining() < limit;
+        if has_room {
+            write_line(message, &mut queue);
+            self.writer.wake();
+        }
+        has_room
+    }
+
+    /// Writes whatever is queued, until `writer` fails.
+    pub async fn write_to(&self, mut writer: Writer) {
+        poll_fn(|context| {
+            self.writer.register(context.waker());
+            let mut queue = self.queue.lock();
+            let was_full = queue.remaining() >= BACKLOG_BYTES;
+            let written = poll_drain(&mut writer, &mut queue, context);
+            if was_full {
+                self.drained.notify_waiters();
+            }
+            if let Poll::Ready(Err(_)) = written { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await
+    }
+}
+
+/// Passes lines to `inbox` until they end, pausing while large answers lie uncollected.
+pub(super) async fn read(reader: Reader, inbox: Arc<Inbox>, limits: Limits, on_junk: impl Fn(&[u8])) {
+    let (mut lines, backlog) =
+        (LineReader::new(reader, limits.max_message_bytes), Arc::new(Semaphore::new(BACKLOG_BYTES)));
+    while let Some(line) = poll_fn(|context| lines.poll_line(context)).await {
+        if line.message.as_ref().is_err_and(|malformed| !malformed.is_response) {
+            on_junk(&line.bytes);
+            // A log line in JSON may well have an `id`, and must not be answered.
+            if memchr::memmem::find(&line.bytes, b"\"jsonrpc\"").is_none() {
+                continue;
+            }
+        }
+        let share = match line.bytes.len() {
+            ..SMALL => None,
+            size => backlog.clone().acquire_many_owned(size.min(BACKLOG_BYTES) as u32).await.ok(),
+        };
+        inbox.receive(line.message, None, share);
+    }
+}

@@ -1,0 +1,20 @@
+//! Tool results, in the form that providers return.
+
+use std::fmt::Display;
+
+use crate::{Json, Object, object};
+
+/// A block of text.
+pub fn text_block(text: impl Into<Json>) -> Object {
+    object! { "type" => "text", "text" => text }
+}
+
+/// A tool result of one block of text.
+pub fn text_result(text: impl Into<Json>) -> Object {
+    object! { "content" => Json::from_iter([text_block(text)]) }
+}
+
+/// A tool result that reports a failure to the model.
+pub fn error_result(text: impl Display) -> Object {
+    text_result(text.to_string()).with("isError", true)
+}

@@ -1,0 +1,173 @@
+//! The clients that an endpoint keeps state for, and their end.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use http::StatusCode;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+
+use super::Refusal;
+use super::replay::Replay;
+use crate::limits::IDLE_TIME;
+use crate::serve::Edge;
+use crate::serve::session::Session;
+use crate::{Identity, Json, unguessable};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
+
+pub(super) struct Clients {
+    pub edge: Arc<Edge>,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    by_key: HashMap<Key, Arc<Client>>,
+    /// Stateless clients that stayed away too long, oldest first, so that they can be told.
+    lapsed: VecDeque<Key>,
+    /// The last stateless client as it spelt its capabilities, which spares most requests the look-up.
+    last: Option<(Json, Arc<Client>)>,
+    is_swept: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Session(String),
+    Stateless { subject: String, capabilities: Json },
+}
+
+pub(super) struct Client {
+    pub session: Arc<Session>,
+    pub replay: Arc<Replay>,
+    subject: String,
+    was_used: AtomicBool,
+    idle_since: Mutex<Instant>,
+    closing: CancellationToken,
+}
+
+impl Client {
+    pub fn closed(&self) -> WaitForCancellationFutureOwned {
+        self.closing.clone().cancelled_owned()
+    }
+
+    fn used(self: &Arc<Self>) -> Arc<Client> {
+        self.was_used.store(true, Ordering::Relaxed);
+        self.clone()
+    }
+
+    fn has_lapsed(&self) -> bool {
+        let mut idle_since = self.idle_since.lock();
+        if self.was_used.swap(false, Ordering::Relaxed) || self.session.is_busy() || self.replay.has_readers() {
+            *idle_since = Instant::now();
+        }
+        idle_since.elapsed() >= IDLE_TIME
+    }
+
+    fn close(&self) {
+        self.closing.cancel();
+        self.session.close();
+    }
+}
+
+fn subject_of(identity: Option<&Identity>) -> &str {
+    identity.map_or("", |identity| &identity.subject)
+}
+
+impl Clients {
+    pub fn new(edge: Arc<Edge>) -> Arc<Clients> {
+        Arc::new(Clients { edge, table: Mutex::default() })
+    }
+
+    pub fn stateless(self: &Arc<Self>, identity: Option<&Identity>, declared: &Json) -> Result<Arc<Client>, Refusal> {
+        let (subject, mut table) = (subject_of(identity), self.table.lock());
+        if let Some((_, last)) =
+            table.last.as_ref().filter(|(spelt, last)| spelt == declared && last.subject == subject)
+        {
+            return Ok(last.used());
+        }
+        let key = Key::Stateless { subject: subject.to_owned(), capabilities: declared.canonical() };
+        let client = match table.by_key.get(&key) {
+            Some(known) => known.used(),
+            None => self.admit(&mut table, key, subject)?,
+        };
+        table.last = Some((declared.detached(), client.clone()));
+        Ok(client)
+    }
+
+    /// A new session and its id.
+    pub fn begin(self: &Arc<Self>, identity: Option<&Identity>) -> Result<(String, Arc<Client>), Refusal> {
+        let id = unguessable();
+        let client = self.admit(&mut self.table.lock(), Key::Session(id.clone()), subject_of(identity))?;
+        Ok((id, client))
+    }
+
+    /// A session's id is no credential: to anyone but its owner, the session does not exist.
+    pub fn session(&self, id: &str, identity: Option<&Identity>) -> Result<Arc<Client>, Refusal> {
+        let client = self.table.lock().by_key.get(&Key::Session(id.to_owned())).cloned();
+        client.filter(|client| client.subject == subject_of(identity)).map(|client| client.used()).ok_or_else(|| {
+            let reason = "no such session: it has ended, the server has restarted, or a load balancer without session \
+                          affinity chose another replica; send `initialize` again";
+            Refusal::new(StatusCode::NOT_FOUND, reason)
+        })
+    }
+
+    pub fn end(&self, id: &str) {
+        let ended = self.table.lock().by_key.remove(&Key::Session(id.to_owned()));
+        ended.inspect(|client| client.close());
+    }
+
+    fn admit(self: &Arc<Self>, table: &mut Table, key: Key, subject: &str) -> Result<Arc<Client>, Refusal> {
+        let limit = self.edge.limits.max_clients;
+        if table.by_key.len() >= limit {
+            let reason = format!("the server has {limit} clients, which is the limit (maxClients); try again later");
+            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason));
+        }
+        let lapsed = table.lapsed.iter().position(|other| *other == key).and_then(|index| table.lapsed.remove(index));
+        let client = Arc::new(Client {
+            session: Session::new(self.edge.clone(), lapsed.is_some()),
+            replay: Arc::default(),
+            subject: subject.to_owned(),
+            was_used: AtomicBool::new(false),
+            idle_since: Mutex::new(Instant::now()),
+            closing: CancellationToken::new(),
+        });
+        table.by_key.insert(key, client.clone());
+        if !std::mem::replace(&mut table.is_swept, true) {
+            let clients = Arc::downgrade(self);
+            tokio::spawn(async move {
+                while clients.upgrade().inspect(|clients| clients.sweep()).is_some() {
+                    tokio::time::sleep(SWEEP_INTERVAL).await;
+                }
+            });
+        }
+        Ok(client)
+    }
+
+    fn sweep(&self) {
+        let mut table = self.table.lock();
+        let lapsed: Vec<_> = table.by_key.extract_if(|_, client| client.has_lapsed()).collect();
+        table.last = None;
+        table
+            .lapsed
+            .extend(lapsed.iter().map(|(key, _)| key.clone()).filter(|key| matches!(key, Key::Stateless { .. })));
+        let excess = table.lapsed.len().saturating_sub(self.edge.limits.max_clients);
+        table.lapsed.drain(..excess);
+        drop(table);
+        lapsed.iter().for_each(|(_, client)| client.close());
+    }
+
+    pub fn close(&self) {
+        let table = std::mem::take(&mut *self.table.lock());
+        table.by_key.values().for_each(|client| client.close());
+    }
+}
+
+impl Drop for Clients {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,147 @@
+//! Sessions: Streamable HTTP from 2025-03-26 to 2025-11-25, and the HTTP+SSE transport before it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use http::request::Parts;
+use http::{HeaderValue, Response, StatusCode, header};
+use trunkline_protocol::{Malformed, Message, Wire};
+
+use super::body::{self, Body};
+use super::clients::Client;
+use super::replay::STANDING;
+use super::{HttpEndpoint, Refusal, accepts_streams};
+use crate::serve::exchange::Replies;
+use crate::serve::session::Arrival;
+use crate::support::spawn_if_running;
+use crate::web::{self, LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
+use crate::{Identity, Revision};
+
+/// An answer that takes longer than this goes out as a stream, which a client can resume.
+const STREAM_AFTER: Duration = Duration::from_millis(500);
+
+type Answer = Result<Response<Body>, Refusal>;
+
+pub(super) fn session_in_query(head: &Parts) -> Option<&str> {
+    head.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("sessionId="))
+}
+
+/// Runs `replies` to their end whether or not anybody is connected.
+fn record(client: &Arc<Client>, stream: u64, replies: Replies) {
+    let client = client.clone();
+    spawn_if_running(async move { client.replay.record(stream, replies).await });
+}
+
+/// A call that goes on if its connection breaks: in these revisions, that is no cancellation.
+struct Persistent<'a>(&'a Arc<Client>, Option<Replies>);
+
+impl Drop for Persistent<'_> {
+    fn drop(&mut self) {
+        if let Some(replies) = self.1.take() {
+            record(self.0, self.0.replay.open(), replies);
+        }
+    }
+}
+
+impl HttpEndpoint {
+    pub(super) async fn begin_session(&self, initialize: Message, identity: Option<Arc<Identity>>) -> Answer {
+        let (id, client) = self.clients.begin(identity.as_deref())?;
+        let abandoned = crate::defer(|| self.clients.end(&id));
+        let answer = client.session.receive(Ok(initialize), Arrival { identity, param_headers: None }).next().await;
+        let answer =
+            answer.ok_or_else(|| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down"))?;
+        let mut response = body::json(StatusCode::OK, &answer);
+        if let Message::Response(_, Ok(_)) = answer {
+            abandoned.disarm();
+            client.session.standing_stream().into_iter().for_each(|standing| record(&client, STANDING, standing));
+            response.headers_mut().insert(SESSION_ID, HeaderValue::from_str(&id).expect("ids are ASCII"));
+        }
+        Ok(response)
+    }
+
+    pub(super) async fn post_in_session(
+        &self,
+        head: &Parts,
+        message: Result<Message, Malformed>,
+        identity: Option<Arc<Identity>>,
+    ) -> Answer {
+        let (in_header, is_malformed) = (web::text(&head.headers, &SESSION_ID), message.is_err());
+        let id = in_header.or_else(|| session_in_query(head)).unwrap_or_default();
+        let client = self.clients.session(id, identity.as_deref())?;
+        let arrival = Arrival { identity, param_headers: None };
+        if in_header.is_none() && !is_malformed {
+            if let Some(standing) = client.session.standing_stream() {
+                client.session.set_reachable(true);
+                record(&client, STANDING, standing);
+            }
+            record(&client, STANDING, client.session.receive(message, arrival));
+            return Ok(body::empty(StatusCode::ACCEPTED));
+        }
+
+        let mut call = Persistent(&client, None);
+        let replies = call.1.insert(client.session.receive(message, arrival));
+        let first = loop {
+            let whole = match tokio::time::timeout(STREAM_AFTER, replies.next()).await {
+                Ok(None) => body::empty(StatusCode::ACCEPTED),
+                Ok(Some(answer)) if is_malformed => body::json(StatusCode::BAD_REQUEST, &answer),
+                Ok(Some(answer)) if answer.is_final() => body::json(StatusCode::OK, &answer),
+                first if accepts_streams(&head.headers) => break first.ok().flatten(),
+                _ => continue,
+            };
+            call.1 = None;
+            return Ok(whole);
+        };
+        let stream = client.replay.open();
+        let events = client.replay.clone().read(stream, None, || {});
+        // Earlier revisions' clients take an event without data for a broken message.
+        if client.session.revision() >= Some(Revision::V2025_11_25) {
+            client.replay.push(stream, None);
+        }
+        first.inspect(|first| client.replay.push(stream, Some(first)));
+        call.1.take().into_iter().for_each(|replies| record(&client, stream, replies));
+        Ok(body::stream(events.take_until(client.closed())))
+    }
+
+    pub(super) fn open_stream(&self, head: &Parts, identity: Option<Arc<Identity>>) -> Answer {
+        let wants_stream =
+            web::text(&head.headers, &header::ACCEPT).is_some_and(|types| types.contains("text/event-stream"));
+        let version = web::text(&head.headers, &PROTOCOL_VERSION).and_then(Revision::named);
+        let Some(id) = web::text(&head.headers, &SESSION_ID) else {
+            let is_oldest_transport = wants_stream && version.is_none_or(|version| !version.is_modern());
+            return if is_oldest_transport { self.open_sse_session(identity) } else { Err(Refusal::wrong_method()) };
+        };
+        let client = self.clients.session(id, identity.as_deref())?;
+        let last = web::text(&head.headers, &LAST_EVENT_ID).and_then(|id| id.split_once('-'));
+        let last = last.and_then(|(stream, number)| stream.parse().ok().zip(number.parse().ok()));
+        let watched = client.clone();
+        let update = move || watched.session.set_reachable(watched.replay.is_read(STANDING));
+        let (stream, resumed) = last.unzip();
+        let events = client.replay.clone().read(stream.unwrap_or(STANDING), resumed, update.clone());
+        update();
+        // Some clients and proxies hold the head back until the body begins.
+        Ok(body::stream(futures_util::stream::iter([text(":\n\n")]).chain(events).take_until(client.closed())))
+    }
+
+    /// In HTTP+SSE the stream is the session, and all answers travel on it.
+    fn open_sse_session(&self, identity: Option<Arc<Identity>>) -> Answer {
+        let (id, client) = self.clients.begin(identity.as_deref())?;
+        let endpoint = text(&format!("event: endpoint\ndata: ?sessionId={id}\n\n"));
+        let clients = self.clients.clone();
+        let events = client.replay.clone().read(STANDING, None, move || clients.end(&id));
+        Ok(body::stream(futures_util::stream::iter([endpoint]).chain(events).take_until(client.closed())))
+    }
+
+    pub(super) fn end_session(&self, head: &Parts, identity: Option<Arc<Identity>>) -> Answer {
+        let id = web::text(&head.headers, &SESSION_ID).ok_or_else(Refusal::wrong_method)?;
+        self.clients.session(id, identity.as_deref())?;
+        self.clients.end(id);
+        Ok(body::empty(StatusCode::OK))
+    }
+}
+
+fn text(text: &str) -> Wire {
+    let mut wire = Wire::default();
+    wire.push(text);
+    wire
+}

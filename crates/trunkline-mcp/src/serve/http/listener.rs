@@ -1,0 +1,51 @@
+use std::convert::Infallible;
+use std::pin::pin;
+use std::time::Duration;
+
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use super::Body;
+
+/// Answers HTTP/1.1 on `listener` with `route`. Once `stop` ends, it takes no more connections, and returns when
+/// those that are open have finished their requests.
+pub async fn serve_http<F>(
+    listener: TcpListener,
+    route: impl Fn(http::Request<Incoming>) -> F + Clone + Send + 'static,
+    stop: impl Future<Output = ()>,
+) where
+    F: Future<Output = http::Response<Body>> + Send + 'static,
+{
+    let (stopping, mut stop) = (watch::Sender::new(()), pin!(stop));
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            () = &mut stop => break,
+        };
+        let Ok((stream, _)) = accepted.inspect_err(|error| tracing::warn!("cannot accept a connection: {error}"))
+        else {
+            // Mostly a lack of descriptors, which trying again at once would not mend.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let (route, mut stopping) = (route.clone(), stopping.subscribe());
+        tokio::spawn(async move {
+            let service = service_fn(move |request| futures_util::FutureExt::map(route(request), Ok::<_, Infallible>));
+            let mut connection = pin!(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            tokio::select! {
+                biased;
+                _ = &mut connection => return,
+                _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+            }
+            let _ = connection.await;
+        });
+    }
+    drop(listener);
+    stopping.send_replace(());
+    stopping.closed().await;
+}

@@ -1,0 +1,148 @@
+//! Serving one client over a pair of byte streams, such as stdio.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Buf;
+use futures_util::stream::{SelectAll, StreamExt};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::Sleep;
+use tokio_util::task::AbortOnDropHandle;
+use trunkline_protocol::Wire;
+
+use super::Edge;
+use super::exchange::Replies;
+use super::session::{Arrival, Session};
+use crate::limits::BACKLOG_BYTES;
+use crate::lines::{LineReader, Reader, Writer, poll_drain, write_line};
+use crate::{Limits, Provider};
+
+/// How long calls may go on after the input has ended, so that piped requests get their answers.
+const LAST_CALLS_TIME: Duration = Duration::from_secs(3);
+/// Answers are gathered up to this size while more input is at hand.
+const WRITE_SIZE: usize = 64 * 1024;
+
+/// Serves the client on this process's stdin and stdout, until stdin ends.
+pub async fn serve_stdio(provider: impl Provider, limits: Limits) -> io::Result<()> {
+    let (reader, writer) = standard_streams();
+    serve_streams(provider, reader, writer, limits).await
+}
+
+/// Serves one client that writes messages to `reader` and reads them from `writer`, one on each line.
+pub async fn serve_streams(
+    provider: impl Provider,
+    reader: impl AsyncRead + Send + 'static,
+    writer: impl AsyncWrite + Send + 'static,
+    limits: Limits,
+) -> io::Result<()> {
+    let mut connection = Connection {
+        session: Session::new(Edge::new(Arc::new(provider), limits), false),
+        lines: LineReader::new(Box::pin(reader), limits.max_message_bytes),
+        writer: Box::pin(writer),
+        output: Wire::new(),
+        replies: SelectAll::new(),
+        has_standing_stream: false,
+        closing: None,
+    };
+    // Waking the future that a runtime blocks on costs a system call, and waking a task does not.
+    AbortOnDropHandle::new(tokio::spawn(poll_fn(move |context| connection.poll(context)))).await?
+}
+
+struct Connection {
+    session: Arc<Session>,
+    lines: LineReader,
+    writer: Writer,
+    output: Wire,
+    replies: SelectAll<Replies>,
+    has_standing_stream: bool,
+    closing: Option<Pin<Box<Sleep>>>,
+}
+
+impl Connection {
+    /// While the client does not read, its calls are not polled and its requests not read, so nothing piles up.
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        loop {
+            while self.output.remaining() < BACKLOG_BYTES
+                && let Poll::Ready(Some(message)) = self.replies.poll_next_unpin(context)
+            {
+                write_line(&message, &mut self.output);
+            }
+            let is_full = self.output.remaining() >= BACKLOG_BYTES;
+            let has_read = !is_full && self.closing.is_none() && self.read(context);
+            if has_read && self.output.remaining() < WRITE_SIZE {
+                continue;
+            }
+            let is_written = match poll_drain(&mut self.writer, &mut self.output, context) {
+                Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::BrokenPipe => return Poll::Ready(Ok(())),
+                written => written?.is_ready(),
+            };
+            if has_read || (is_full && self.output.remaining() < BACKLOG_BYTES) {
+                continue;
+            }
+            let Some(closing) = &mut self.closing else { return Poll::Pending };
+            let is_done = is_written && self.replies.iter().all(Replies::is_endless);
+            return if is_done { Poll::Ready(Ok(())) } else { closing.as_mut().poll(context).map(Ok) };
+        }
+    }
+
+    /// Takes the next line, if one has come.
+    fn read(&mut self, context: &mut Context<'_>) -> bool {
+        let Poll::Ready(line) = self.lines.poll_line(context) else { return false };
+        let Some(line) = line else {
+            self.closing = Some(Box::pin(tokio::time::sleep(LAST_CALLS_TIME)));
+            return true;
+        };
+        // Whatever follows `initialize` shows that the client is ready to hear from us.
+        if !self.has_standing_stream
+            && let Some(standing) = self.session.standing_stream()
+        {
+            self.has_standing_stream = true;
+            self.session.set_reachable(true);
+            self.replies.push(standing);
+        }
+        self.replies.push(self.session.receive(line.message, Arrival::default()));
+        true
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.session.close();
+    }
+}
+
+/// Pipes and sockets are polled directly, which spares a hop to a thread for each message.
+#[cfg(unix)]
+fn standard_streams() -> (Reader, Writer) {
+    use std::fs::File;
+    use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+    use std::os::unix::fs::FileTypeExt;
+
+    use tokio::net::{UnixStream, unix::pipe};
+
+    fn socket(stream: BorrowedFd<'_>) -> Option<UnixStream> {
+        let file = File::from(stream.try_clone_to_owned().ok()?);
+        file.metadata().ok().filter(|metadata| metadata.file_type().is_socket())?;
+        let socket = std::os::unix::net::UnixStream::from(OwnedFd::from(file));
+        socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)).ok()
+    }
+    let (input, output) = (io::stdin(), io::stdout());
+    let reader: Reader = match input.as_fd().try_clone_to_owned().and_then(pipe::Receiver::from_owned_fd) {
+        Ok(pipe) => Box::pin(pipe),
+        Err(_) => socket(input.as_fd()).map_or_else(|| Box::pin(tokio::io::stdin()) as Reader, |it| Box::pin(it)),
+    };
+    let writer: Writer = match output.as_fd().try_clone_to_owned().and_then(pipe::Sender::from_owned_fd) {
+        Ok(pipe) => Box::pin(pipe),
+        Err(_) => socket(output.as_fd()).map_or_else(|| Box::pin(tokio::io::stdout()) as Writer, |it| Box::pin(it)),
+    };
+    (reader, writer)
+}
+
+#[cfg(not(unix))]
+fn standard_streams() -> (Reader, Writer) {
+    (Box::pin(tokio::io::stdin()), Box::pin(tokio::io::stdout()))
+}

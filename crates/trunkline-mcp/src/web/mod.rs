@@ -1,0 +1,61 @@
+//! HTTP, as both edges need it.
+
+mod origin;
+
+use std::net::IpAddr;
+use std::pin::pin;
+
+use bytes::{Bytes, BytesMut};
+use http::{HeaderMap, HeaderName, header};
+use http_body_util::BodyExt;
+use trunkline_protocol::Malformed;
+
+pub(crate) use self::origin::{Origin, Reply};
+
+pub(crate) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+pub(crate) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+pub(crate) const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+pub(crate) const NAME: HeaderName = HeaderName::from_static("mcp-name");
+pub(crate) const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+
+pub(crate) fn text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
+    let given = text(headers, &header::CONTENT_TYPE).and_then(|value| value.split(';').next());
+    given.is_some_and(|given| given.trim().eq_ignore_ascii_case(expected))
+}
+
+/// Whether a URL's host is this machine.
+pub(crate) fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+pub(crate) enum BodyError {
+    TooLarge(Malformed),
+    Broken(String),
+}
+
+/// Reads a whole body, without a copy if it comes in one piece.
+pub(crate) async fn read_body<B>(body: B, limit: usize) -> Result<Bytes, BodyError>
+where
+    B: hyper::body::Body<Data = Bytes, Error: std::error::Error + 'static>,
+{
+    let (announced, mut body, mut whole) = (body.size_hint().lower() as usize, pin!(body), BytesMut::new());
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| BodyError::Broken(crate::support::with_causes(&error)))?;
+        let Ok(chunk) = frame.into_data() else { continue };
+        if announced.max(whole.len() + chunk.len()) > limit {
+            let head = if whole.is_empty() { &chunk[..] } else { &whole[..] };
+            return Err(BodyError::TooLarge(Malformed::too_large(&head[..head.len().min(512)], b"", limit)));
+        }
+        if whole.is_empty() && body.is_end_stream() {
+            return Ok(chunk);
+        }
+        whole.reserve(announced.saturating_sub(whole.len()));
+        whole.extend_from_slice(&chunk);
+    }
+    Ok(whole.freeze())
+}

@@ -1,0 +1,288 @@
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytestring::ByteString;
+use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use smallvec::SmallVec;
+
+use crate::Json;
+use crate::wire::Sink;
+
+/// A JSON object split one level deep: names in their order, values untouched.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Object {
+    /// Names are held as they are written between their quotes, in one spelling each.
+    members: Vec<(ByteString, Json)>,
+}
+
+/// Builds an [`Object`] from names and anything that converts into [`Json`].
+///
+/// ```
+/// let object = trunkline_protocol::object! { "name" => "add", "count" => 2 };
+/// assert_eq!(object.to_string(), r#"{"name":"add","count":2}"#);
+/// ```
+#[macro_export]
+macro_rules! object {
+    ($($name:expr => $value:expr),* $(,)?) => { $crate::Object::new()$(.with($name, $value))* };
+}
+
+impl Object {
+    /// An object with no members.
+    pub const fn new() -> Object {
+        Object { members: Vec::new() }
+    }
+
+    /// Serialises a value, which must come out as an object.
+    pub fn of<T: Serialize + ?Sized>(value: &T) -> serde_json::Result<Object> {
+        Json::of(value)?.as_object().ok_or_else(|| serde::ser::Error::custom("expected a JSON object"))
+    }
+
+    pub(crate) fn split(text: &ByteString) -> Option<Object> {
+        serde_json::from_str::<Members>(text).ok().map(|members| members.within(text))
+    }
+
+    /// Reads the whole object as a `T`.
+    pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        Json::from(self).parse()
+    }
+
+    /// Of a name that occurs twice the last counts, as in JavaScript and Python.
+    fn position(&self, name: &str) -> Option<usize> {
+        let name = spell(name);
+        self.members.iter().rposition(|(spelt, _)| **spelt == *name)
+    }
+
+    /// A member's value.
+    pub fn get(&self, name: &str) -> Option<&Json> {
+        self.position(name).map(|index| &self.members[index].1)
+    }
+
+    /// A member's value, if it is a string.
+    pub fn str(&self, name: &str) -> Option<Cow<'_, str>> {
+        self.get(name)?.as_str()
+    }
+
+    /// A member's value, if it is an object.
+    pub fn object(&self, name: &str) -> Option<Object> {
+        self.get(name)?.as_object()
+    }
+
+    /// The objects in a member that is an array; nothing for any other member.
+    pub fn objects(&self, name: &str) -> Vec<Object> {
+        self.get(name).and_then(Json::as_array).unwrap_or_default().iter().filter_map(Json::as_object).collect()
+    }
+
+    /// The value at a path of member names.
+    pub fn at(&self, path: &[&str]) -> Option<Json> {
+        let (first, rest) = path.split_first()?;
+        self.get(first)?.at(rest)
+    }
+
+    /// Whether a member is `true`.
+    pub fn is_true(&self, name: &str) -> bool {
+        self.get(name).is_some_and(Json::is_true)
+    }
+
+    /// Sets a member, in its old place if it had one.
+    pub fn set(&mut self, name: impl Into<Cow<'static, str>>, value: impl Into<Json>) {
+        let name = name.into();
+        match self.position(&name) {
+            Some(index) => self.members[index].1 = value.into(),
+            None => self.members.push((own(name), value.into())),
+        }
+    }
+
+    /// Sets a member that is absent.
+    pub fn set_default(&mut self, name: &'static str, value: impl Into<Json>) {
+        if self.position(name).is_none() {
+            self.members.push((own(name.into()), value.into()));
+        }
+    }
+
+    /// [`Object::set`], for chaining.
+    pub fn with(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<Json>) -> Object {
+        self.set(name, value);
+        self
+    }
+
+    /// [`Object::with`], for a value that may be absent.
+    pub fn with_some(self, name: &'static str, value: Option<impl Into<Json>>) -> Object {
+        match value {
+            Some(value) => self.with(name, value),
+            None => self,
+        }
+    }
+
+    /// Takes a member out.
+    pub fn remove(&mut self, name: &str) -> Option<Json> {
+        let (spelt, value) = self.members.remove(self.position(name)?);
+        self.members.retain(|(other, _)| *other != spelt);
+        Some(value)
+    }
+
+    /// Changes the object in a member. An absent one starts empty, and one left empty is removed.
+    pub fn edit<T>(&mut self, name: &'static str, change: impl FnOnce(&mut Object) -> T) -> T {
+        let mut inner = self.object(name).unwrap_or_default();
+        let value = change(&mut inner);
+        if inner.is_empty() {
+            self.remove(name);
+        } else {
+            self.set(name, inner);
+        }
+        value
+    }
+
+    /// Changes each object in a member that is an array.
+    pub fn edit_each(&mut self, name: &'static str, mut change: impl FnMut(&mut Object)) {
+        let Some(elements) = self.get(name).and_then(Json::as_array) else { return };
+        let edited = elements.into_iter().map(|element| match element.as_object() {
+            Some(mut object) => {
+                change(&mut object);
+                object.into()
+            }
+            None => element,
+        });
+        self.set(name, edited.collect::<Json>());
+    }
+
+    /// The names and values, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (Cow<'_, str>, &Json)> {
+        self.members.iter().map(|(spelt, value)| match spelt.contains('\\') {
+            true => (Cow::Owned(Json(format!("\"{spelt}\"").into()).parse().unwrap_or_default()), value),
+            false => (Cow::Borrowed(&**spelt), value),
+        })
+    }
+
+    /// Whether there are no members.
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    /// The length of the JSON text, within a byte.
+    pub fn size(&self) -> usize {
+        self.members.iter().map(|(name, value)| name.len() + value.0.len() + 4).sum::<usize>() + 2
+    }
+
+    /// A name that occurs twice. Two readers may disagree on what such an object says.
+    pub fn duplicate(&self) -> Option<&str> {
+        let mut names = self.members.iter().map(|(name, _)| &**name).enumerate();
+        if self.members.len() <= 16 {
+            let found = names.find(|(index, name)| self.members[..*index].iter().any(|(other, _)| other == name));
+            return found.map(|(_, name)| name);
+        }
+        let mut seen = HashSet::new();
+        names.map(|(_, name)| name).find(|name| !seen.insert(*name))
+    }
+
+    pub(crate) fn write(&self, sink: &mut impl Sink) {
+        for (index, (name, value)) in self.members.iter().enumerate() {
+            sink.text(if index == 0 { "{\"" } else { ",\"" });
+            sink.text(name);
+            sink.text("\":");
+            sink.json(value);
+        }
+        sink.text(if self.is_empty() { "{}" } else { "}" });
+    }
+}
+
+/// A name as it is written between quotes.
+pub(crate) fn spell(name: &str) -> Cow<'_, str> {
+    if name.bytes().fold(true, |plain, byte| plain & (byte >= b' ') & (byte != b'"') & (byte != b'\\')) {
+        return Cow::Borrowed(name);
+    }
+    let quoted = Json::from(name);
+    Cow::Owned(quoted.0[1..quoted.0.len() - 1].to_owned())
+}
+
+fn own(name: Cow<'static, str>) -> ByteString {
+    match (spell(&name), &name) {
+        (Cow::Borrowed(_), Cow::Borrowed(fixed)) => ByteString::from_static(fixed),
+        (spelt, _) => spelt.into_owned().into(),
+    }
+}
+
+/// An object's members, borrowed from the text being parsed.
+pub(crate) struct Members<'a>(SmallVec<[(&'a RawValue, &'a RawValue); 8]>);
+
+impl Members<'_> {
+    pub(crate) fn within(self, text: &ByteString) -> Object {
+        let mut members = Vec::with_capacity(self.0.len() + 2);
+        for (name, value) in self.0 {
+            let quoted = name.get();
+            let inner = &quoted[1..quoted.len() - 1];
+            let respelt = inner.contains('\\').then(|| serde_json::from_str::<String>(quoted).ok()).flatten();
+            let name = respelt.map_or_else(|| text.slice_ref(inner), |name| own(name.into()));
+            members.push((name, Json(text.slice_ref(value.get()))));
+        }
+        Object { members }
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Split<'a>(PhantomData<&'a ()>);
+        impl<'de: 'a, 'a> Visitor<'de> for Split<'a> {
+            type Value = Members<'a>;
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("an object")
+            }
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Members<'a>, A::Error> {
+                let mut members = SmallVec::new();
+                while let Some(member) = map.next_entry()? {
+                    members.push(member);
+                }
+                Ok(Members(members))
+            }
+        }
+        deserializer.deserialize_map(Split(PhantomData))
+    }
+}
+
+impl<N: AsRef<str>, V: Into<Json>> FromIterator<(N, V)> for Object {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(members: I) -> Object {
+        let members = members.into_iter().map(|(name, value)| (spell(name.as_ref()).as_ref().into(), value.into()));
+        Object { members: members.collect() }
+    }
+}
+
+impl From<&Object> for Json {
+    fn from(object: &Object) -> Json {
+        let mut text = String::with_capacity(object.size());
+        object.write(&mut text);
+        Json(text.into())
+    }
+}
+
+impl From<Object> for Json {
+    fn from(object: Object) -> Json {
+        Json::from(&object)
+    }
+}
+
+impl Serialize for Object {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Json::from(self).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Object, D::Error> {
+        Json::deserialize(deserializer)?.as_object().ok_or_else(|| serde::de::Error::custom("expected a JSON object"))
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Json::from(self).fmt(formatter)
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
