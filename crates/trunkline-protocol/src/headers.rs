@@ -104,30 +104,41 @@ impl MirroredArguments {
 
     /// Each header's name and its unencoded value, which is `None` where the header must be left out.
     pub fn values<'a>(&'a self, arguments: Option<&'a Json>) -> impl Iterator<Item = (&'a str, Option<String>)> {
+        self.arguments(arguments).map(|(header, value)| (header, value.as_ref().map(|value| plain(value).into_owned())))
+    }
+
+    fn arguments<'a>(&'a self, arguments: Option<&'a Json>) -> impl Iterator<Item = (&'a str, Option<Json>)> {
         self.mirrors.iter().map(move |(header, path)| {
             let path: Vec<&str> = path.iter().map(String::as_str).collect();
-            let value = arguments.and_then(|arguments| arguments.at(&path)).filter(|value| !value.is_null());
-            (header.as_str(), value.map(|value| value.as_str().map_or_else(|| value.to_string(), Cow::into_owned)))
+            (header.as_str(), arguments.and_then(|arguments| arguments.at(&path)).filter(|value| !value.is_null()))
         })
     }
 
     /// Checks the `Mcp-Param-*` headers of a request, as lower-case names and raw values, against its arguments.
     pub fn check(&self, arguments: Option<&Json>, headers: &[(String, String)]) -> Result<(), Error> {
-        for (name, expected) in self.values(arguments) {
+        for (name, expected) in self.arguments(arguments) {
             let mut given = headers.iter().filter(|(other, _)| other == name).map(|(_, value)| value.as_str());
             let (first, is_repeated) = (given.next(), given.next().is_some());
             let agrees = match (first, &expected) {
                 (Some(value), Some(expected)) => {
-                    value.is_ascii() && decode(value).is_some_and(|value| whole(&value) == whole(expected))
+                    value.is_ascii() && decode(value).is_some_and(|value| says(&value, expected))
                 }
                 (first, expected) => first.is_none() && expected.is_none(),
             };
             if !agrees || is_repeated {
-                return Err(mismatch(name, first, expected.as_deref()));
+                return Err(mismatch(name, first, expected.as_ref().map(plain).as_deref()));
             }
         }
         Ok(())
     }
+}
+
+fn plain(value: &Json) -> Cow<'_, str> {
+    value.as_str().unwrap_or(value.text().into())
+}
+
+fn says(header: &str, argument: &Json) -> bool {
+    argument.as_str().map_or_else(|| whole(header) == whole(argument.text()), |text| text == header)
 }
 
 /// `42.0` and `42` are one integer.

@@ -134,12 +134,7 @@ impl Json {
         fn spell(value: &Json, levels: u8) -> Json {
             match value.0.as_bytes()[0] {
                 _ if levels == 0 => value.clone(),
-                b'{' => {
-                    let object = value.as_object().unwrap_or_default();
-                    let mut members: Vec<_> = object.iter().map(|(name, at)| (name, spell(at, levels - 1))).collect();
-                    members.sort_by(|a, b| a.0.cmp(&b.0));
-                    members.into_iter().collect::<Object>().into()
-                }
+                b'{' => value.as_object().unwrap_or_default().sorted(|member| spell(member, levels - 1)).into(),
                 b'[' => value.as_array().unwrap_or_default().iter().map(|item| spell(item, levels - 1)).collect(),
                 b'"' => serde_json::from_str::<String>(&value.0).map_or_else(|_| value.clone(), Json::from),
                 _ => value.clone(),

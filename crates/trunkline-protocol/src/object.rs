@@ -178,6 +178,13 @@ impl Object {
         names.map(|(_, name)| name).find(|name| !seen.insert(*name))
     }
 
+    /// Orders the members by their names as spelt, because decoding would make all half surrogate pairs alike.
+    pub(crate) fn sorted(mut self, change: impl Fn(&Json) -> Json) -> Object {
+        self.members.sort_by(|one, other| one.0.cmp(&other.0));
+        self.members.iter_mut().for_each(|(_, value)| *value = change(value));
+        self
+    }
+
     pub(crate) fn write(&self, sink: &mut impl Sink) {
         for (index, (name, value)) in self.members.iter().enumerate() {
             sink.text(if index == 0 { "{\"" } else { ",\"" });
