@@ -1,5 +1,4 @@
-//! Write Model Context Protocol servers and clients.
-
+#![doc = include_str!("../README.md")]
 #![warn(missing_docs)]
 
 mod call;

@@ -69,9 +69,10 @@ impl Connection {
             }
         }
         abandonment.disarm();
+        let capabilities = discovery.get("capabilities").cloned().map(Capabilities).unwrap_or_default();
         Ok(Connection {
-            tools: super::tools::ToolFacts::new(revision, matches!(link.channel, Channel::Http(_))),
-            capabilities: discovery.get("capabilities").cloned().map(Capabilities).unwrap_or_default(),
+            tools: super::tools::ToolFacts::new(revision, matches!(link.channel, Channel::Http(_)), &capabilities),
+            capabilities,
             client_info: options.client_info.clone(),
             subscriptions: Default::default(),
             log_level: Default::default(),

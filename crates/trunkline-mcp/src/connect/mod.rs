@@ -126,6 +126,10 @@ impl Connection {
         // Whether a call becomes a task is between us and the server.
         request.params.remove("task");
         if !self.revision.is_modern() {
+            if self.tools.must_list_first() {
+                // Without the list, a plain call is still worth trying.
+                let _ = Box::pin(self.learn_tools(caller)).await;
+            }
             return match self.tools.needs_task(&request) {
                 true => Box::pin(self.run_legacy_task(request, caller)).await,
                 false => self.exchange(request, caller, caller.capabilities()).await,
@@ -146,7 +150,7 @@ impl Connection {
         let wants_tasks = || refusal.data()?.at(&["requiredCapabilities", "extensions", extension::TASKS]);
         match refusal.code() {
             code::HEADER_MISMATCH => {
-                crate::list_all(self, method::LIST_TOOLS, "tools", &caller.aside(), usize::MAX).await?;
+                self.learn_tools(caller).await?;
                 self.exchange(request, caller, caller.capabilities()).await
             }
             code::MISSING_CAPABILITY if wants_tasks().is_some() => {

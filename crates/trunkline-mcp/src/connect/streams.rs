@@ -7,14 +7,14 @@ use std::task::Poll;
 use bytes::Buf;
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use trunkline_protocol::{Message, Wire};
+use trunkline_protocol::{Malformed, Message, Wire};
 
-use super::inbox::Inbox;
+use super::inbox::{Inbox, number};
 use super::lost;
 use crate::Limits;
-use crate::limits::BACKLOG_BYTES;
+use crate::limits::{BACKLOG_BYTES, UNREAD_ANSWER_BYTES};
 use crate::lines::{LineReader, Reader, Writer, poll_drain, write_line};
 
 /// Answers below this size are not counted against the backlog: the limit on calls in flight bounds them.
@@ -106,11 +106,11 @@ impl Outbox {
     }
 }
 
-/// Passes lines to `inbox` until they end, pausing while large answers lie uncollected.
+/// Passes lines to `inbox` until they end, pausing while large answers for its owner lie uncollected.
 pub(super) async fn read(reader: Reader, inbox: Arc<Inbox>, limits: Limits, on_junk: impl Fn(&[u8])) {
     let (mut lines, backlog) =
         (LineReader::new(reader, limits.max_message_bytes), Arc::new(Semaphore::new(BACKLOG_BYTES)));
-    while let Some(line) = poll_fn(|context| lines.poll_line(context)).await {
+    while let Some(mut line) = poll_fn(|context| lines.poll_line(context)).await {
         if line.message.as_ref().is_err_and(|malformed| !malformed.is_response) {
             on_junk(&line.bytes);
             // A log line in JSON may well have an `id`, and must not be answered.
@@ -120,8 +120,26 @@ pub(super) async fn read(reader: Reader, inbox: Arc<Inbox>, limits: Limits, on_j
         }
         let share = match line.bytes.len() {
             ..SMALL => None,
+            size if inbox.owner.is_none() => charge_client(&mut line.message, size, &inbox),
             size => backlog.clone().acquire_many_owned(size.min(BACKLOG_BYTES) as u32).await.ok(),
         };
         inbox.receive(line.message, None, share);
     }
+}
+
+/// Pausing a shared server would let one client stall all others, so a client that is far behind loses its answer.
+fn charge_client(message: &mut Result<Message, Malformed>, size: usize, inbox: &Inbox) -> Option<OwnedSemaphorePermit> {
+    struct Allowance(Arc<Semaphore>);
+
+    let Ok(Message::Response(Some(id), outcome)) = message else { return None };
+    let caller = inbox.caller_of(number(id))?;
+    let allowance = caller.peer().state(|| Arc::new(Allowance(Arc::new(Semaphore::new(UNREAD_ANSWER_BYTES)))));
+    let left = allowance.0.available_permits();
+    if left == 0 {
+        *outcome = Err(lost(format!(
+            "the call ran, but its answer was dropped: this client has {UNREAD_ANSWER_BYTES} bytes of others unread; \
+             read those before sending more calls"
+        )));
+    }
+    allowance.0.clone().try_acquire_many_owned(size.min(left) as u32).ok()
 }

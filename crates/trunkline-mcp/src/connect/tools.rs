@@ -1,6 +1,7 @@
 //! What a connection must remember from tool lists to call those tools correctly.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::{HeaderMap, HeaderName};
 use parking_lot::Mutex;
@@ -9,10 +10,12 @@ use trunkline_protocol::names::method;
 
 use super::Connection;
 use super::http::header_value;
-use crate::{Caller, Json, Outcome, Request, Revision};
+use crate::{Caller, Capabilities, Error, Json, Outcome, Request, Revision};
 
 pub(super) struct ToolFacts {
     mirrors_arguments: bool,
+    /// Set until the list of a server with legacy tasks has been read. Its refusal of a plain call has no fixed form.
+    may_need_tasks: AtomicBool,
     /// Only tools that need something special are here.
     special: Mutex<HashMap<String, Need>>,
 }
@@ -24,8 +27,13 @@ enum Need {
 }
 
 impl ToolFacts {
-    pub fn new(revision: Revision, is_http: bool) -> ToolFacts {
-        ToolFacts { mirrors_arguments: is_http && revision.is_modern(), special: Mutex::default() }
+    pub fn new(revision: Revision, is_http: bool, capabilities: &Capabilities) -> ToolFacts {
+        let has_tasks = !revision.is_modern() && capabilities.has(&["tasks", "requests", "tools", "call"]);
+        ToolFacts {
+            may_need_tasks: has_tasks.into(),
+            mirrors_arguments: is_http && revision.is_modern(),
+            special: Mutex::default(),
+        }
     }
 
     /// Gives the definition as callers should see it, or `None` for a tool that cannot be called.
@@ -50,6 +58,10 @@ impl ToolFacts {
             _ => {}
         }
         Some(tool)
+    }
+
+    pub fn must_list_first(&self) -> bool {
+        self.may_need_tasks.load(Ordering::Relaxed)
     }
 
     pub fn needs_task(&self, call: &Request) -> bool {
@@ -82,6 +94,16 @@ impl Connection {
         let page = self.exchange(request, caller, caller.capabilities()).await?;
         let tools = page.get("tools").and_then(Json::as_array);
         let tools = tools.map(|tools| tools.into_iter().filter_map(|tool| self.tools.learn(tool)).collect::<Json>());
+        if page.get("nextCursor").is_none_or(Json::is_null) {
+            self.tools.may_need_tasks.store(false, Ordering::Relaxed);
+        }
         Ok(page.with_some("tools", tools))
+    }
+
+    /// Reads the whole list for what it says about calling its tools.
+    pub(super) async fn learn_tools(&self, caller: &Caller) -> Result<(), Error> {
+        let listing = crate::list_all(self, method::LIST_TOOLS, "tools", &caller.aside(), usize::MAX).await;
+        self.tools.may_need_tasks.store(false, Ordering::Relaxed);
+        listing.map(drop)
     }
 }

@@ -108,26 +108,26 @@ impl Exchange {
 
     fn poll_message(&mut self, context: &mut Context<'_>) -> Poll<Option<Message>> {
         while let Some(call) = &mut self.call {
-            let message =
-                match ready!(call.poll_step(context)) {
-                    Step::Done(_) if call.caller().is_cancelled() => break,
-                    Step::Done(outcome) => Some(self.finish(outcome)),
-                    Step::Signal(Signal::Notify(notification)) => self.notification(notification),
-                    Step::Signal(Signal::Ask(asked)) if asked.is_withdrawn() => None,
-                    Step::Signal(Signal::Ask(asked)) if self.revision.is_modern() => {
-                        self.leave(|exchange, call, permit| {
-                            exchange.session.edge.parking.park(&exchange.request, asked, call, permit)
-                        })
-                    }
-                    Step::Signal(Signal::Ask(asked)) => Some(self.question(asked)),
-                    Step::Signal(Signal::Withdraw(key)) => self.session.state.lock().questions.remove(&key).map(|_| {
-                        Message::Notification(Request::new(method::CANCELLED, object! { "requestId" => key }))
-                    }),
-                    Step::Signal(Signal::Detach) if self.request.method() != method::CALL_TOOL => None,
-                    Step::Signal(Signal::Detach) => {
-                        self.leave(|exchange, call, permit| exchange.session.edge.tasks.adopt(call, permit))
-                    }
-                };
+            let message = match ready!(call.poll_step(context)) {
+                Step::Done(_) if call.caller().is_cancelled() => match self.questions.pop() {
+                    Some(key) => self.withdrawal(key),
+                    None => break,
+                },
+                Step::Done(outcome) => Some(self.finish(outcome)),
+                Step::Signal(Signal::Notify(notification)) => self.notification(notification),
+                Step::Signal(Signal::Ask(asked)) if asked.is_withdrawn() => None,
+                Step::Signal(Signal::Ask(asked)) if self.revision.is_modern() => {
+                    self.leave(|exchange, call, permit| {
+                        exchange.session.edge.parking.park(&exchange.request, asked, call, permit)
+                    })
+                }
+                Step::Signal(Signal::Ask(asked)) => Some(self.question(asked)),
+                Step::Signal(Signal::Withdraw(key)) => self.withdrawal(key),
+                Step::Signal(Signal::Detach) if self.request.method() != method::CALL_TOOL => None,
+                Step::Signal(Signal::Detach) => {
+                    self.leave(|exchange, call, permit| exchange.session.edge.tasks.adopt(call, permit))
+                }
+            };
             if message.is_some() {
                 return Poll::Ready(message);
             }
@@ -183,6 +183,12 @@ impl Exchange {
         self.questions.push(key);
         state.questions.insert(key, asked);
         Message::Request(key.into(), question)
+    }
+
+    /// Takes back a question that is still open, so that the client can close its dialogue.
+    fn withdrawal(&self, key: u64) -> Option<Message> {
+        self.session.state.lock().questions.remove(&key)?;
+        Some(Message::Notification(Request::new(method::CANCELLED, object! { "requestId" => key })))
     }
 
     fn release(&mut self) {

@@ -68,9 +68,11 @@ impl Session {
             ..Profile::new(self.peer.clone(), revision, capabilities)
         });
         self.state.lock().handshake = Some(standing.clone());
-        let (provider, caller) = (self.edge.provider.clone(), standing.aside());
+        let (session, caller) = (self.clone(), standing.aside());
         let call = Call::new(standing.aside(), async move {
-            let discovery = provider.call(Request::new(method::DISCOVER, Object::new()), &caller).await?;
+            let discovery = session.edge.provider.call(Request::new(method::DISCOVER, Object::new()), &caller).await;
+            // A client may try again after a failed handshake.
+            let discovery = discovery.inspect_err(|_| session.state.lock().handshake = None)?;
             Ok(adapt::initialize_result(discovery, revision))
         });
         self.run(id, request, call)

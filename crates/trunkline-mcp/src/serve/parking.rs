@@ -11,7 +11,7 @@ use super::session::Permit;
 use crate::limits::ANSWER_TIME;
 use crate::mailbox::{Asked, Phase};
 use crate::seal::{binding, stale_state};
-use crate::{Call, Caller, Error, Object, Request, Revision, object, unguessable};
+use crate::{Call, Caller, Error, Object, Peer, Request, Revision, object, unguessable};
 
 pub(super) struct Parking {
     /// Tells this edge's handles from the `requestState` of its provider, which may be another such edge.
@@ -91,6 +91,13 @@ impl Parking {
         }));
         self.calls.lock().insert(handle, Parked { call, permit, binding, questions, _expiry });
         result
+    }
+
+    /// Cancels the calls of a client that has gone.
+    pub fn abandon(&self, peer: &Arc<Peer>) {
+        // A handler's destructors run after the lock is released.
+        let _calls: Vec<_> =
+            self.calls.lock().extract_if(|_, parked| Arc::ptr_eq(parked.call.caller().peer(), peer)).collect();
     }
 
     /// Whether a request's `requestState` is one of this edge's handles.

@@ -183,6 +183,10 @@ impl Session {
     pub fn close(&self) {
         let state = std::mem::take(&mut *self.state.lock());
         state.running.values().chain(&state.handshake).for_each(|caller| caller.mailbox().enter(Phase::Cancelled));
+        if self.is_busy() {
+            self.edge.parking.abandon(&self.peer);
+            self.edge.tasks.abandon(&self.peer);
+        }
         self.peer.leave();
     }
 }

@@ -13,7 +13,7 @@ use super::parking::Questions;
 use super::session::Permit;
 use crate::limits::{TASK_RESULT_BYTES, TASK_TIME};
 use crate::mailbox::Phase;
-use crate::{Call, Caller, Error, Json, Object, Outcome, Request, Signal, Step, object, unguessable};
+use crate::{Call, Caller, Error, Json, Object, Outcome, Peer, Request, Signal, Step, object, unguessable};
 
 const POLL_INTERVAL_MS: u64 = 500;
 /// What a finished task costs beside its result.
@@ -117,6 +117,13 @@ impl Tasks {
         result
     }
 
+    /// Cancels the tasks of a client that has gone.
+    pub fn abandon(&self, peer: &Arc<Peer>) {
+        for task in self.0.lock().tasks.values().filter(|task| Arc::ptr_eq(task.caller.peer(), peer)) {
+            task.caller.mailbox().enter(Phase::Cancelled);
+        }
+    }
+
     /// Answers `tasks/get`, `tasks/update` and `tasks/cancel`.
     pub fn answer(&self, request: &Request, caller: &Caller) -> Outcome {
         let (id, mut table) = (request.required("taskId")?, self.0.lock());
@@ -152,11 +159,5 @@ async fn follow(table: Weak<Mutex<Table>>, id: String, call: Call, permit: Permi
             running.take_if(|_| matches!(step, Step::Done(_)));
             table.upgrade()?.lock().record(&id, step);
         }
-    }
-}
-
-impl Drop for Table {
-    fn drop(&mut self) {
-        self.tasks.values().for_each(|task| task.caller.mailbox().enter(Phase::Cancelled));
     }
 }

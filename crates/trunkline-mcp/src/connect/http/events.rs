@@ -41,19 +41,26 @@ impl Events {
 
     fn attach(&mut self, Reply { body, lease, .. }: Reply, limit: usize) {
         let unparsed = Arc::new(AtomicUsize::new(0));
-        let counted = unparsed.clone();
+        let (counted, too_large) = (unparsed.clone(), move || Malformed::too_large(b"", b"", limit).error);
         let chunks = body.into_data_stream().map_err(std::io::Error::other).map(move |chunk| {
             let (chunk, _lease) = (chunk?, &lease);
             // Comments keep a quiet stream alive, and add up to no message.
             let size = if chunk.starts_with(b":") && chunk.len() < 256 { 0 } else { chunk.len() };
             match counted.fetch_add(size, Ordering::Relaxed) > limit {
-                true => Err(std::io::Error::other(Malformed::too_large(b"", b"", limit).error)),
+                true => Err(std::io::Error::other(too_large())),
                 false => Ok(chunk),
             }
         });
-        let events = SseByteStream::new(chunks).inspect_ok(move |_| unparsed.store(0, Ordering::Relaxed));
-        self.current =
-            Box::pin(events.map_err(|error| lost(format!("the server's stream broke: {}", with_causes(&error)))));
+        let broke = |reason: String| lost(format!("the server's stream broke: {reason}"));
+        self.current = Box::pin(SseByteStream::new(chunks).map(move |event| {
+            let event = event.map_err(|error| broke(with_causes(&error)))?;
+            unparsed.store(0, Ordering::Relaxed);
+            // The count above bounds memory, but lags by a chunk.
+            match event.data.as_ref().is_some_and(|data| data.len() > limit) {
+                true => Err(broke(too_large().to_string())),
+                false => Ok(event),
+            }
+        }));
     }
 
     /// The next event that has data, or why the connection has ended.

@@ -54,6 +54,15 @@ impl Client {
         self.closing.clone().cancelled_owned()
     }
 
+    /// Gives `None` when the client is closed first.
+    pub async fn unless_closed<T>(&self, next: impl Future<Output = Option<T>>) -> Option<T> {
+        tokio::select! {
+            biased;
+            value = next => value,
+            () = self.closing.cancelled() => None,
+        }
+    }
+
     fn used(self: &Arc<Self>) -> Arc<Client> {
         self.was_used.store(true, Ordering::Relaxed);
         self.clone()

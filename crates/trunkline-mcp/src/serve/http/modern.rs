@@ -34,7 +34,7 @@ impl HttpEndpoint {
 
         // The status depends on the answer, so the head waits for the first message.
         let first = loop {
-            match tokio::time::timeout(KEEP_ALIVE, replies.next()).await {
+            match tokio::time::timeout(KEEP_ALIVE, client.unless_closed(replies.next())).await {
                 Ok(Some(answer)) if answer.is_final() => {
                     return Ok(body::json(status(&answer, is_well_formed), &answer));
                 }
