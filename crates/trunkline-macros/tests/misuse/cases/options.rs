@@ -1,0 +1,40 @@
+use trunkline_mcp::{completion, prompt, resource, tool};
+
+#[tool]
+fn undescribed() {}
+
+/// Text.
+#[tool(description = "Text.")]
+fn described_twice() {}
+
+/// Text.
+#[tool(readonly)]
+fn misspelt() {}
+
+/// Text.
+#[tool(read_only, destructive)]
+fn contradictory() {}
+
+/// Text.
+#[tool(name)]
+fn without_value() {}
+
+#[prompt("reply")]
+fn unnamed_option() {}
+
+#[resource]
+fn without_uri() {}
+
+#[resource("orders://{id")]
+fn unclosed() {}
+
+#[resource("orders://{id}")]
+fn without_parameter() {}
+
+#[resource("orders://all")]
+fn without_variable(_id: String) {}
+
+#[completion(argument = "id")]
+fn without_subject() {}
+
+fn main() {}
