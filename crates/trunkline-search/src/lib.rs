@@ -13,7 +13,14 @@
 mod bm25;
 mod document;
 mod index;
+mod model;
+mod notation;
+mod signature;
+mod tokens;
 mod words;
 
 pub use document::Document;
 pub use index::{Hit, Index, Meaning};
+pub use model::{Error, Model, ModelSource, Result};
+pub use signature::signature;
+pub use tokens::{count_tokens, estimate_tokens};

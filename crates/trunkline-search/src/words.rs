@@ -5,7 +5,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 /// Whether the character belongs to a script that does not reliably put spaces between words.
-pub(crate) fn is_cjk(c: char) -> bool {
+fn is_cjk(c: char) -> bool {
     is_ideograph(c) || matches!(c, '\u{3041}'..='\u{30fa}' | '\u{30fc}' | '\u{ac00}'..='\u{d7a3}')
 }
 
@@ -28,7 +28,10 @@ fn humps(word: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Splits between any two characters for which `is_boundary` holds; it also sees what follows the second.
-fn split_between(mut text: &str, is_boundary: impl Fn(char, char, &str) -> bool) -> impl Iterator<Item = &str> {
+pub(crate) fn split_between(
+    mut text: &str,
+    is_boundary: impl Fn(char, char, &str) -> bool,
+) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let mut chars = text.char_indices();
         let (_, mut before) = chars.next()?;

@@ -1,1 +1,5 @@
+mod download;
+mod embedding;
 mod ranking;
+mod signatures;
+mod tokens;
