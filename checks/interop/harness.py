@@ -69,7 +69,9 @@ class Home:
     path: Path
 
     @contextmanager
-    def start(self, command: Sequence[str], output: int | None = None) -> Iterator[subprocess.Popen[str]]:
+    def start(
+        self, command: Sequence[str], output: int | None = None, source: int = subprocess.DEVNULL
+    ) -> Iterator[subprocess.Popen[str]]:
         """Runs a program in a process group of its own, which ends with the block."""
         home = str(self.path)
         env = {"PATH": os.environ["PATH"], "HOME": home, "TRUNKLINE_HOME": home, "TRUNKLINE_OFFLINE": "1"}
@@ -77,7 +79,7 @@ class Home:
             command,
             cwd=home,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=source,
             stdout=output,
             stderr=output,
             text=True,

@@ -1,0 +1,142 @@
+//! What the gateway holds for one client.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use trunkline_mcp::protocol::names::extension;
+use trunkline_mcp::{Caller, Events};
+
+use crate::gateway::Entrance;
+use crate::upstream::{Instance, Watcher};
+use crate::view::{Audience, List, View};
+use crate::{Gateway, Setup};
+
+/// How long the handshake and the first list together wait for servers whose catalogs are not stored.
+const FIRST_WAIT: Duration = Duration::from_millis(4800);
+const MOST_LINKS: usize = 10_000;
+
+pub struct Client {
+    pub setup: Arc<Setup>,
+    pub instances: Vec<Arc<Instance>>,
+    pub audience: Audience,
+    pub events: Events,
+    /// Set until the client has been told that its servers' state was lost.
+    pub has_lapsed: AtomicBool,
+    /// The servers that results have linked to URIs of, oldest first.
+    links: Mutex<IndexMap<String, String>>,
+    /// `None` where the client would rather wait than see less.
+    patience: Option<Instant>,
+    is_settled: AtomicBool,
+    views: Mutex<Views>,
+    this: Weak<Client>,
+}
+
+#[derive(Default)]
+struct Views {
+    current: Option<Arc<View>>,
+    /// The view that the client knows, while the news of a later one has not gone out.
+    outdated: Option<Arc<View>>,
+}
+
+impl Client {
+    pub fn new(gateway: &Gateway, entrance: &Entrance, caller: &Caller) -> Arc<Client> {
+        let setup = gateway.setup();
+        let upstreams =
+            setup.upstreams.iter().filter(|upstream| entrance.only.as_ref().is_none_or(|only| *only == upstream.name));
+        let instances: Vec<_> = upstreams.map(|upstream| gateway.instance(upstream, &setup, caller)).collect();
+        let client = Arc::new_cyclic(|this| Client {
+            audience: Audience {
+                is_direct: entrance.only.is_some(),
+                shows_apps: caller.capabilities().has_extension(extension::APPS),
+            },
+            events: Events::default(),
+            has_lapsed: AtomicBool::new(caller.peer().has_lapsed()),
+            links: Mutex::default(),
+            patience: (!entrance.is_person).then(|| Instant::now() + FIRST_WAIT),
+            is_settled: AtomicBool::new(false),
+            views: Mutex::default(),
+            this: this.clone(),
+            instances,
+            setup,
+        });
+        for instance in &client.instances {
+            instance.watch(client.this.clone());
+            // A person's command may need just one server.
+            if !entrance.is_person {
+                instance.load();
+            }
+        }
+        client
+    }
+
+    /// The view as it is now.
+    pub fn view(&self) -> Arc<View> {
+        self.views.lock().current.get_or_insert_with(|| Arc::new(View::new(&self.instances, self.audience))).clone()
+    }
+
+    /// The view once every catalog is known, or the client has waited long enough.
+    pub async fn settled_view(&self) -> Arc<View> {
+        if !self.is_settled.load(Ordering::Relaxed) {
+            let settling = futures_util::future::join_all(self.instances.iter().map(|instance| instance.settled()));
+            match self.patience {
+                Some(deadline) => drop(tokio::time::timeout_at(deadline, settling).await),
+                None => drop(settling.await),
+            }
+            self.is_settled.store(true, Ordering::Relaxed);
+        }
+        self.view()
+    }
+
+    /// The one server that is sent names and methods that it has not listed.
+    pub fn transparent_server(&self) -> Option<&Arc<Instance>> {
+        let [only] = &self.instances[..] else { return None };
+        (only.upstream.entry.trust && (self.audience.is_direct || !only.upstream.entry.is_prefixed())).then_some(only)
+    }
+
+    pub fn note_link(&self, uri: String, server: &str) {
+        let mut links = self.links.lock();
+        links.insert(uri, server.to_owned());
+        if links.len() > MOST_LINKS {
+            links.drain(..MOST_LINKS / 2);
+        }
+    }
+
+    pub fn linker_of(&self, uri: &str) -> Option<String> {
+        self.links.lock().get(uri).cloned()
+    }
+
+    /// Tells the client of each list that is different now.
+    fn announce_changes(&self) {
+        let Some(outdated) = self.views.lock().outdated.take() else { return };
+        let view = self.view();
+        for list in List::ALL {
+            if outdated.list(list) != view.list(list) {
+                self.events.emit(&list.terms().3);
+            }
+        }
+    }
+}
+
+impl Watcher for Client {
+    fn offer_changed(&self) {
+        let mut views = self.views.lock();
+        let (Some(replaced), None) = (views.current.take(), &views.outdated) else { return };
+        views.outdated = Some(replaced);
+        // Servers that start together are announced together.
+        let client = self.this.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            client.upgrade().inspect(|client| client.announce_changes());
+        });
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.instances.iter().filter(|instance| !instance.upstream.entry.shared).for_each(|instance| instance.stop());
+    }
+}

@@ -1,0 +1,155 @@
+//! A configuration file's text, and errors that point into it.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use jsonc_parser::ast;
+use jsonc_parser::common::Ranged;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_path_to_error::Segment;
+
+use super::{ConfigError, ServerEntry, Settings};
+
+const SERVER_LISTS: [&str; 2] = ["mcpServers", "servers"];
+const SETTINGS: &str = "trunkline";
+
+pub struct Document {
+    path: PathBuf,
+    text: String,
+    value: Value,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Document, ConfigError> {
+        Document::parse(path, crate::home::read_text(path)?)
+    }
+
+    /// `path` is only for messages.
+    pub fn parse(path: &Path, text: String) -> Result<Document, ConfigError> {
+        let mut document = Document { path: path.to_owned(), text, value: Value::Null };
+        let value = match document.syntax() {
+            Ok(None) => Value::Object(Default::default()),
+            Ok(Some(root @ ast::Value::Object(_))) => {
+                if let Some((key, start)) = repeated_key(&root) {
+                    return Err(
+                        document.error_at(start, format!("`{key}` appears twice here; merge the two, or rename one"))
+                    );
+                }
+                root.into()
+            }
+            Ok(Some(other)) => {
+                return Err(document.error_at(other.start(), "the file must hold one object, in { and }"));
+            }
+            Err(error) => {
+                return Err(document.error_at(error.range().start, format!("this is not valid JSON: {}", error.kind())));
+            }
+        };
+        document.value = value;
+        Ok(document)
+    }
+
+    fn syntax(&self) -> Result<Option<ast::Value<'_>>, jsonc_parser::errors::ParseError> {
+        // Loose escapes would read the Windows path "C:\Users" as "C:Users" without a word.
+        let options = jsonc_parser::ParseOptions { allow_extended_string_escapes: false, ..Default::default() };
+        Ok(jsonc_parser::parse_to_ast(&self.text, &Default::default(), &options)?.value)
+    }
+
+    pub fn servers(&self) -> Result<IndexMap<String, ServerEntry>, ConfigError> {
+        self.refuse_near_misses(&[], &[SERVER_LISTS[0], SETTINGS])?;
+        let Some(list) = SERVER_LISTS.into_iter().find(|list| self.value.get(list).is_some()) else {
+            return match self.value.get(SETTINGS).is_some() || self.value.as_object().is_some_and(|all| all.is_empty())
+            {
+                true => Ok(IndexMap::new()),
+                false => Err(self.error_at(0, "no servers were found; list them under \"mcpServers\"")),
+            };
+        };
+        let servers: IndexMap<String, ServerEntry> = self.typed(list)?;
+        for name in servers.keys() {
+            self.refuse_near_misses(&[list, name], ServerEntry::KEYS)?;
+        }
+        Ok(servers)
+    }
+
+    pub fn settings(&self) -> Result<Settings, ConfigError> {
+        self.typed(SETTINGS)
+    }
+
+    fn typed<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, ConfigError> {
+        let Some(value) = self.value.get(key).filter(|value| !value.is_null()) else { return Ok(T::default()) };
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let steps = error.path().iter().filter_map(|segment| match segment {
+                Segment::Map { key } => Some(key.clone()),
+                Segment::Seq { index } => Some(index.to_string()),
+                _ => None,
+            });
+            let path: Vec<String> = [key.to_owned()].into_iter().chain(steps).collect();
+            self.error(&path.iter().map(String::as_str).collect::<Vec<_>>(), with_suggestion(error.inner().to_string()))
+        })
+    }
+
+    /// Other apps' keys are allowed beside ours, so only one that is nearly ours is known to be a slip.
+    fn refuse_near_misses(&self, path: &[&str], known: &[&str]) -> Result<(), ConfigError> {
+        let object = path.iter().fold(&self.value, |value, key| &value[key]).as_object();
+        for key in object.into_iter().flat_map(|object| object.keys()).filter(|key| !known.contains(&key.as_str())) {
+            let plain = |key: &str| key.to_lowercase().replace(['_', '-'], "");
+            let is_near =
+                |known: &&&str| strsim::osa_distance(&plain(key), &plain(known)) <= usize::from(known.len() > 3);
+            if let Some(meant) = known.iter().find(is_near) {
+                return Err(
+                    self.error(&[path, &[key]].concat(), format!("unknown key `{key}`; did you mean `{meant}`?"))
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// An error about the value at `path`.
+    pub fn error(&self, path: &[&str], reason: impl std::fmt::Display) -> ConfigError {
+        let root = self.syntax().ok().flatten();
+        let (mut node, mut start) = (root.as_ref(), 0);
+        for step in path {
+            let next = match node {
+                Some(ast::Value::Object(object)) => object.get(step).map(|member| (&member.value, member.start())),
+                Some(ast::Value::Array(array)) => {
+                    step.parse().ok().and_then(|index: usize| array.elements.get(index)).map(|it| (it, it.start()))
+                }
+                _ => None,
+            };
+            (node, start) = next.map_or((None, start), |(next, start)| (Some(next), start));
+        }
+        self.error_at(start, format!("{}: {reason}", path.join(".")))
+    }
+
+    fn error_at(&self, offset: usize, reason: impl std::fmt::Display) -> ConfigError {
+        let line = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+        ConfigError(format!("{}:{line}: {reason}", self.path.display()))
+    }
+}
+
+/// A second `policy` would silently replace the first.
+fn repeated_key<'a>(value: &'a ast::Value<'_>) -> Option<(&'a str, usize)> {
+    match value {
+        ast::Value::Array(array) => array.elements.iter().find_map(repeated_key),
+        ast::Value::Object(object) => {
+            let mut seen = std::collections::HashSet::new();
+            object.properties.iter().find_map(|member| match seen.insert(member.name.as_str()) {
+                true => repeated_key(&member.value),
+                false => Some((member.name.as_str(), member.start())),
+            })
+        }
+        _ => None,
+    }
+}
+
+/// Turns serde's "unknown field `a`, expected one of `b`, `c`" into a suggestion.
+fn with_suggestion(message: String) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let Some(given) = quoted.next().filter(|_| message.starts_with("unknown ")) else { return message };
+    let kind = if message.starts_with("unknown field") { "key" } else { "value" };
+    let known: Vec<&str> = quoted.collect();
+    match crate::nearest(given, known.iter().copied(), 1).first() {
+        Some(meant) => format!("unknown {kind} `{given}`; did you mean `{meant}`?"),
+        None => format!("unknown {kind} `{given}`; use one of {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,166 @@
+use std::ops::Deref;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+/// One server.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ServerEntry {
+    /// The program to run.
+    pub command: Option<String>,
+    /// Its arguments.
+    pub args: Option<Vec<Text>>,
+    /// Variables to set for it. `null` unsets one.
+    pub env: Option<IndexMap<String, Option<Text>>>,
+    /// The folder to run it in.
+    pub cwd: Option<String>,
+    /// A file of `NAME=value` lines to add to its variables.
+    pub env_file: Option<String>,
+    /// Variables that it inherits although they look like secrets: a list of patterns, or `true` for all.
+    pub inherit_env: Selection,
+    /// The URL of a remote server.
+    pub url: Option<String>,
+    /// Headers to send to it.
+    pub headers: Option<IndexMap<String, Text>>,
+    /// The transport. It is found out when not given.
+    #[serde(rename = "type")]
+    pub kind: Option<Kind>,
+    /// For `"type": "docs"`: the folder of text files to serve.
+    pub folder: Option<String>,
+    /// Leaves the server out.
+    pub disabled: bool,
+    /// Patterns of the only tools to offer.
+    pub include_tools: Option<Vec<String>>,
+    /// Patterns of tools to leave out.
+    pub exclude_tools: Vec<String>,
+    /// Tools that are listed even when discovery is deferred: a list of patterns, or `true` for all.
+    pub always_load: Selection,
+    /// `false` keeps the server's names as they are, without `server__`.
+    pub prefix: Option<bool>,
+    /// One process serves all clients of a gateway.
+    pub shared: bool,
+    /// Turns pinning off, for a server under development.
+    pub trust: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Stdio,
+    #[serde(alias = "streamable-http", alias = "streamableHttp", alias = "streamable_http")]
+    Http,
+    Sse,
+    /// The built-in server over a folder of text files.
+    Docs,
+}
+
+/// A string, for which people also write numbers and booleans.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Text(pub String);
+
+/// All, none, or those that match a pattern.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected true, false or a list of names")]
+pub enum Selection {
+    All(bool),
+    Matching(Vec<String>),
+}
+
+impl ServerEntry {
+    pub(super) const KEYS: &[&str] = &[
+        "command",
+        "args",
+        "env",
+        "cwd",
+        "envFile",
+        "inheritEnv",
+        "url",
+        "headers",
+        "type",
+        "folder",
+        "disabled",
+        "includeTools",
+        "excludeTools",
+        "alwaysLoad",
+        "prefix",
+        "shared",
+        "trust",
+    ];
+
+    /// The built-in server over Trunkline's own manual, whose definitions change with Trunkline itself.
+    pub(super) fn manual() -> ServerEntry {
+        ServerEntry { kind: Some(Kind::Docs), trust: true, ..ServerEntry::default() }
+    }
+
+    /// A server given as one URL, or as a command and its arguments, with its names unchanged.
+    pub fn bare(words: &[String]) -> ServerEntry {
+        let entry =
+            ServerEntry { prefix: Some(false), trust: true, inherit_env: Selection::All(true), ..Default::default() };
+        match words {
+            [url] if url.starts_with("http://") || url.starts_with("https://") => {
+                ServerEntry { url: Some(url.clone()), ..entry }
+            }
+            _ => {
+                let args = Some(words.iter().skip(1).cloned().map(Text).collect());
+                ServerEntry { command: words.first().cloned(), args, ..entry }
+            }
+        }
+    }
+
+    /// The host or the program.
+    pub fn suggested_name(&self) -> String {
+        let host = self.url.as_deref().and_then(|url| Some(url::Url::parse(url).ok()?.host_str()?.to_owned()));
+        let program = || Some(std::path::Path::new(self.command.as_ref()?).file_stem()?.to_string_lossy().into_owned());
+        host.or_else(program).unwrap_or_else(|| "server".to_owned())
+    }
+
+    pub fn is_prefixed(&self) -> bool {
+        self.prefix != Some(false)
+    }
+
+    pub fn offers(&self, tool: &str) -> bool {
+        self.include_tools.as_ref().is_none_or(|patterns| matches_any(patterns, tool))
+            && !matches_any(&self.exclude_tools, tool)
+    }
+}
+
+fn matches_any(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+}
+
+impl Selection {
+    pub fn has(&self, name: &str) -> bool {
+        match self {
+            Selection::All(all) => *all,
+            Selection::Matching(patterns) => matches_any(patterns, name),
+        }
+    }
+}
+
+impl Default for Selection {
+    fn default() -> Selection {
+        Selection::All(false)
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => Ok(Text(text)),
+            plain @ (Value::Number(_) | Value::Bool(_)) => Ok(Text(plain.to_string())),
+            _ => Err(serde::de::Error::custom("expected a string")),
+        }
+    }
+}

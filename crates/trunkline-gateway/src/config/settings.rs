@@ -1,0 +1,60 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use trunkline_mcp::Limits;
+
+/// What stands under `trunkline`.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Settings {
+    /// Whether tools are listed, or found by searching.
+    pub discovery: Discovery,
+    /// How long a server may take to start.
+    pub start_seconds: u64,
+    /// Host names, beside loopback ones, under which `serve --http` may be reached.
+    pub allowed_hosts: Vec<String>,
+    /// Origins whose pages may call `serve --http`.
+    pub allowed_origins: Vec<String>,
+    /// The size of one message.
+    pub max_message_bytes: usize,
+    /// The calls that one client may have running.
+    pub max_calls_in_flight: usize,
+    /// The clients that `serve --http` keeps state for.
+    pub max_clients: usize,
+    /// The entries in one list of one server.
+    pub max_tools_per_server: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Discovery {
+    /// `full` for small catalogs and for apps that search tools themselves, else `deferred`.
+    #[default]
+    Auto,
+    /// Every tool is listed.
+    Full,
+    /// Only the meta-tools are listed, and tools marked `alwaysLoad`.
+    Deferred,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        let Limits { max_message_bytes, max_calls_in_flight, max_clients } = Limits::default();
+        Settings {
+            discovery: Discovery::Auto,
+            start_seconds: 60,
+            allowed_hosts: Vec::new(),
+            allowed_origins: Vec::new(),
+            max_message_bytes,
+            max_calls_in_flight,
+            max_clients,
+            max_tools_per_server: 10_000,
+        }
+    }
+}
+
+impl Settings {
+    pub fn limits(&self) -> Limits {
+        let Settings { max_message_bytes, max_calls_in_flight, max_clients, .. } = *self;
+        Limits { max_message_bytes, max_calls_in_flight, max_clients }
+    }
+}

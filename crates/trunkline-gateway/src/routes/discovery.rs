@@ -1,0 +1,50 @@
+use trunkline_mcp::protocol::names::{extension, meta};
+use trunkline_mcp::{Json, Object, object};
+
+use crate::view::View;
+
+/// The answer to the handshake. A legacy client hears it once, so it declares all that a server may bring later.
+pub fn describe(view: &View) -> Object {
+    let mut extensions = object! { extension::TASKS => Json::EMPTY_OBJECT };
+    for name in [extension::APPS, extension::SKILLS] {
+        let declared: Option<Vec<Json>> = view
+            .servers
+            .iter()
+            .map(|served| served.offer.capabilities.0.at(&["extensions", name]))
+            .filter(Option::is_some)
+            .collect();
+        // Settings that not all servers share cannot be promised for the whole.
+        let common = declared
+            .unwrap_or_default()
+            .into_iter()
+            .reduce(|all, one| if all == one { all } else { Json::EMPTY_OBJECT });
+        extensions = extensions.with_some(name, common);
+    }
+    let listed = object! { "listChanged" => true };
+    let capabilities = object! {
+        "tools" => &listed,
+        "prompts" => &listed,
+        "resources" => listed.clone().with("subscribe", true),
+        "completions" => Json::EMPTY_OBJECT,
+        "logging" => Json::EMPTY_OBJECT,
+        "extensions" => extensions,
+    };
+    let info = object! { "name" => "trunkline", "version" => env!("CARGO_PKG_VERSION") };
+    object! { "capabilities" => capabilities, "_meta" => object! { meta::SERVER_INFO => info } }
+        .with_some("instructions", instructions(view))
+}
+
+fn instructions(view: &View) -> Option<String> {
+    let sections = view.servers.iter().filter_map(|served| {
+        let (upstream, text) = (&served.instance.upstream, served.offer.instructions.as_ref()?);
+        let is_renamed = view.tools.iter().any(|(name, route)| *name != route.to.name);
+        Some(match view.servers.len() == 1 && !is_renamed {
+            true => text.clone(),
+            false if upstream.entry.is_prefixed() => {
+                format!("## {} (its tools begin with {}__)\n{text}", upstream.name, upstream.label)
+            }
+            false => format!("## {}\n{text}", upstream.name),
+        })
+    });
+    sections.reduce(|all, section| format!("{all}\n\n{section}"))
+}

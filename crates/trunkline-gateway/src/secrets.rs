@@ -1,0 +1,151 @@
+//! Telling secrets from other text, and hiding them.
+
+use std::borrow::Cow;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
+use regex::Regex;
+
+/// Anything shorter turns up in ordinary text by chance.
+pub const SHORTEST: usize = 16;
+/// Shorter values that were given a secret's name are still kept out of logs.
+const SHORTEST_MASKED: usize = 6;
+pub const MASK: &str = "[secret]";
+
+/// How each known kind of credential begins, and what follows.
+const FORMATS: [(&[&str], &str); 12] = [
+    (&["AKIA", "ASIA"], r"[0-9A-Z]{16}(?-u:\b)"),
+    (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "npm_", "hf_", "ntn_", "sbp_", "gsk_"], "[A-Za-z0-9]{30,}"),
+    (&["github_pat_", "glpat-", "pypi-AgE", "lin_api_", "dop_v1_", "tkl_"], "[A-Za-z0-9_-]{20,}"),
+    (&["xoxb-", "xoxp-", "xoxa-", "xapp-"], "[0-9][A-Za-z0-9-]{15,}"),
+    (&["sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-"], "[A-Za-z0-9_-]{20,}"),
+    (&["sk-"], "[A-Za-z0-9]{32,}"),
+    (&["sk_live_", "rk_live_", "sk_test_", "whsec_"], "[A-Za-z0-9]{16,}"),
+    (&["AIza"], "[A-Za-z0-9_-]{35}"),
+    (&["ya29."], "[A-Za-z0-9_-]{30,}"),
+    (&["eyJ"], r"[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{16,}"),
+    (&["PRIVATE KEY-----"], r"(?:\\[rn]|[ \r\n])+(?:[A-Za-z0-9+/=]{16,}(?:\\[rn]|[ \r\n])*)+"),
+    (&["AGE-SECRET-KEY-1"], "[A-Z0-9]{58}"),
+];
+
+/// The credentials of a known format in `text`, which may be JSON.
+pub fn credentials_in(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
+    static ANY: LazyLock<Regex> = LazyLock::new(|| {
+        let formats = FORMATS.map(|(starts, rest)| format!("(?:{}){rest}", starts.join("|").replace('.', r"\.")));
+        Regex::new(&formats.join("|")).expect("the formats are valid")
+    });
+    ANY.find_iter(text)
+}
+
+/// Whether a value is, or holds, a credential: one of a known format, or a URL with a password.
+pub fn looks_like_credential(value: &str) -> bool {
+    let may_match = || FORMATS.iter().flat_map(|(starts, _)| *starts).any(|start| value.contains(start));
+    password_in_url(value).is_some() || (may_match() && credentials_in(value).next().is_some())
+}
+
+pub fn password_in_url(text: &str) -> Option<&str> {
+    let authority = text.split_once("://")?.1.split(['/', '?', ' ']).next()?;
+    Some(authority.rsplit_once('@')?.0.split_once(':')?.1).filter(|password| !password.is_empty())
+}
+
+/// Whether a variable's, header's or argument's name says that its value is a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    const WORDS: [&str; 7] = ["key", "pass", "pat", "auth", "authorization", "cookie", "dsn"];
+    const ENDINGS: [&str; 8] =
+        ["token", "secret", "password", "passwd", "passphrase", "apikey", "credential", "credentials"];
+    /// These say that the value tells where or what a secret is.
+    const LAST: [&str; 16] = [
+        "file", "path", "dir", "sock", "url", "uri", "endpoint", "host", "type", "mode", "method", "name", "limit",
+        "count", "enabled", "helper",
+    ];
+    let name = name.to_ascii_lowercase();
+    let mut words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
+    words.clone().next_back().is_some_and(|last| !LAST.contains(&last))
+        && words.any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending)))
+}
+
+/// The secrets in a named value: the value itself if its name says so, and any credential within it.
+pub fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+    let is_file = || std::path::Path::new(value).is_absolute() && std::path::Path::new(value).exists();
+    let mut found: Vec<&str> = password_in_url(value).into_iter().collect();
+    if is_secret_name(name) && !is_file() {
+        let scheme =
+            value.split_once(' ').filter(|(scheme, _)| matches!(&*scheme.to_lowercase(), "bearer" | "basic" | "token"));
+        found.push(scheme.map_or(value, |(_, credential)| credential).trim());
+    } else if looks_like_credential(value) {
+        found.extend(credentials_in(value).map(|credential| credential.as_str()));
+    }
+    found
+}
+
+/// Known secrets, each with the server that it belongs to.
+#[derive(Default)]
+pub struct Secrets {
+    /// Each spelling of each secret, and its owner.
+    spellings: Vec<(String, String)>,
+    finder: OnceLock<AhoCorasick>,
+}
+
+impl Secrets {
+    pub fn add(&mut self, secret: &str, owner: &str) {
+        self.finder.take();
+        let spellings = match secret.len() {
+            ..SHORTEST_MASKED => Vec::new(),
+            SHORTEST_MASKED..SHORTEST => vec![secret.to_owned()],
+            _ => spellings(secret),
+        };
+        self.spellings.extend(spellings.into_iter().map(|spelling| (spelling, owner.to_owned())));
+    }
+
+    fn finder(&self) -> &AhoCorasick {
+        self.finder.get_or_init(|| {
+            let spellings = self.spellings.iter().map(|(spelling, _)| spelling);
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostLongest)
+                .build(spellings)
+                .expect("there are not billions")
+        })
+    }
+
+    /// Replaces known secrets, credentials of a known format, and passwords in URLs.
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut spans: Vec<_> = credentials_in(text).map(|found| found.range()).collect();
+        if !self.spellings.is_empty() {
+            spans.extend(self.finder().find_iter(text).map(|found| found.range()));
+        }
+        for start in memchr::memmem::find_iter(text.as_bytes(), b"://") {
+            let url = text[start..].split(['"', '\\', ' ', '\n']).next().unwrap_or_default();
+            let password =
+                password_in_url(url).and_then(|password| url.find(&format!(":{password}@")).zip(Some(password.len())));
+            spans.extend(password.map(|(at, size)| start + at + 1..start + at + 1 + size));
+        }
+        if spans.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        spans.sort_by_key(|span| span.start);
+        let (mut masked, mut done) = (String::new(), 0);
+        for span in spans {
+            if span.start >= done {
+                masked.extend([&text[done..span.start], MASK]);
+            }
+            done = done.max(span.end);
+        }
+        Cow::Owned(masked + &text[done..])
+    }
+}
+
+/// A secret as it is, inside a JSON string, URL-encoded, and at each of the three alignments in Base64.
+fn spellings(secret: &str) -> Vec<String> {
+    let quoted = trunkline_mcp::Json::from(secret).to_string();
+    let in_url = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    let mut all = vec![secret.to_owned(), quoted[1..quoted.len() - 1].to_owned(), in_url];
+    for (shift, engine) in (0..3).flat_map(|shift| [(shift, BASE64_STANDARD_NO_PAD), (shift, BASE64_URL_SAFE_NO_PAD)]) {
+        // The characters at either end also depend on the neighbouring bytes.
+        let encoded = engine.encode([&[0; 2][..shift], secret.as_bytes()].concat());
+        all.push(encoded[(shift * 8).div_ceil(6)..(shift + secret.len()) * 8 / 6].to_owned());
+    }
+    all.sort();
+    all.dedup();
+    all
+}

@@ -1,0 +1,41 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::config::variables::Surroundings;
+use crate::config::{Config, Settings};
+use crate::secrets::Secrets;
+use crate::upstream::Upstream;
+use crate::view::names;
+
+/// A configuration, resolved: variables expanded, secrets known, names settled.
+pub struct Setup {
+    pub settings: Settings,
+    pub upstreams: Vec<Arc<Upstream>>,
+    pub secrets: Arc<Secrets>,
+    pub surroundings: Surroundings,
+    /// The configuration's file.
+    pub file: std::path::PathBuf,
+}
+
+impl Setup {
+    pub fn new(config: Config, surroundings: Surroundings) -> Setup {
+        let (mut upstreams, mut secrets, mut labels) = (Vec::new(), Secrets::default(), HashSet::new());
+        // A name that is fit to be a prefix keeps it, wherever it stands in the file.
+        labels.extend(config.servers.keys().filter(|name| names::is_safe(name)).cloned());
+        for (name, entry) in config.servers {
+            let label = if names::is_safe(&name) { name.clone() } else { names::server_label(&name, &mut labels) };
+            let upstream = Upstream::new(name, label, entry, &surroundings);
+            upstream.secrets.iter().for_each(|secret| secrets.add(secret, &upstream.name));
+            if upstream.launches_gateway_on(&config.file, &surroundings) {
+                tracing::info!("the server {} is this gateway, and is skipped", upstream.name);
+            } else if !upstream.entry.disabled {
+                upstreams.push(Arc::new(upstream));
+            }
+        }
+        Setup { settings: config.settings, upstreams, secrets: Arc::new(secrets), surroundings, file: config.file }
+    }
+
+    pub fn upstream(&self, name: &str) -> Option<&Arc<Upstream>> {
+        self.upstreams.iter().find(|upstream| upstream.name == name || upstream.label == name)
+    }
+}

@@ -1,0 +1,135 @@
+//! All that a server lists, fetched from it or taken from the store.
+
+use std::io;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use trunkline_mcp::protocol::names::{extension, method};
+use trunkline_mcp::{Caller, Capabilities, Error, Json, Object, list_all};
+
+use super::{Running, Upstream};
+use crate::store::{Shelf, Store};
+
+const REFRESH_AFTER: Duration = Duration::from_secs(24 * 3600);
+/// A catalog that no refresh has touched for this long belongs to settings that are no longer in use.
+const KEPT_FOR: Duration = Duration::from_secs(180 * 24 * 3600);
+/// Slow lists of resources must not hold up a server's tools.
+const SIDE_LIST_TIME: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Catalog {
+    pub discovery: Object,
+    pub tools: Vec<Json>,
+    pub prompts: Vec<Json>,
+    pub resources: Vec<Json>,
+    pub templates: Vec<Json>,
+    pub skills: Vec<Json>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Stored {
+    pub fetched: Timestamp,
+    pub catalog: Catalog,
+}
+
+impl Catalog {
+    /// A list other than the tools that cannot be had stays as it was in `before`.
+    pub async fn fetch(server: &Running, caller: &Caller, most: usize, before: &Catalog) -> Result<Catalog, Error> {
+        let mut catalog = Catalog { discovery: server.discovery.clone(), ..Catalog::default() };
+        let capabilities = catalog.capabilities();
+        let list = async |method, member| {
+            list_all(&*server.provider, method, member, caller, most).await.map(|all| all.entries)
+        };
+        let side_list = async |capability: &[&str], method, member, before: &Vec<Json>| {
+            if !capabilities.has(capability) {
+                return Vec::new();
+            }
+            let listed =
+                tokio::time::timeout(SIDE_LIST_TIME, list(method, member)).await.map_err(Error::internal).flatten();
+            listed.inspect_err(|error| tracing::debug!("{method} failed: {error}")).unwrap_or_else(|_| before.clone())
+        };
+        let tools;
+        (tools, catalog.prompts, catalog.resources, catalog.templates, catalog.skills) = tokio::join!(
+            list(method::LIST_TOOLS, "tools"),
+            side_list(&["prompts"], method::LIST_PROMPTS, "prompts", &before.prompts),
+            side_list(&["resources"], method::LIST_RESOURCES, "resources", &before.resources),
+            side_list(&["resources"], method::LIST_TEMPLATES, "resourceTemplates", &before.templates),
+            side_list(&["extensions", extension::SKILLS], method::LIST_SKILLS, "skills", &before.skills),
+        );
+        // Some servers have tools without declaring them, so all are asked; only those that declare them must answer.
+        catalog.tools =
+            tools.or_else(|error| if capabilities.has(&["tools"]) { Err(error) } else { Ok(Vec::new()) })?;
+        Ok(catalog)
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        self.discovery.get("capabilities").cloned().map(Capabilities).unwrap_or_default()
+    }
+}
+
+impl Stored {
+    pub fn is_stale(&self) -> bool {
+        self.fetched + REFRESH_AFTER < Timestamp::now()
+    }
+}
+
+/// Where a catalog is kept: by launch settings and account, then by folder and by what the client can do.
+#[derive(Clone)]
+pub struct Place {
+    owner: String,
+    folder: String,
+    audience: String,
+}
+
+impl Place {
+    pub fn new(upstream: &Upstream, caller: &Caller) -> Place {
+        const ABILITIES: [&[&str]; 5] =
+            [&["roots"], &["sampling"], &["sampling", "tools"], &["elicitation"], &["elicitation", "url"]];
+        let declared = caller.capabilities();
+        let names = |group| declared.0.at(&[group]).map(|group| group.canonical());
+        let audience = (
+            caller.revision().era(),
+            ABILITIES.map(|ability| declared.has(ability)),
+            names("extensions"),
+            names("experimental"),
+        );
+        Place {
+            owner: format!("{}/{}", upstream.fingerprint, caller.subject()),
+            folder: upstream
+                .process()
+                .map(|process| process.folder.components().as_path().display().to_string())
+                .unwrap_or_default(),
+            audience: trunkline_mcp::sha256(format!("{audience:?}"))[..16].to_owned(),
+        }
+    }
+
+    /// The place for a catalog that is known to be the same for all clients.
+    pub fn for_any_client(&self) -> Place {
+        Place { audience: "any".to_owned(), ..self.clone() }
+    }
+
+    fn shelf<'a>(&'a self, store: &'a Store) -> Shelf<'a> {
+        store.shelf("catalog", &self.owner).lasting(KEPT_FOR)
+    }
+
+    fn name(&self) -> String {
+        format!("{} {}", self.audience, self.folder)
+    }
+
+    pub async fn load(&self, store: &Store) -> io::Result<Option<Stored>> {
+        match self.shelf(store).get(&self.name()).await? {
+            None => self.shelf(store).get(&self.for_any_client().name()).await,
+            exact => Ok(exact),
+        }
+    }
+
+    /// The same server's catalog from another folder or for another client.
+    pub async fn load_similar(&self, store: &Store) -> io::Result<Option<Stored>> {
+        self.shelf(store).newest().await
+    }
+
+    pub async fn save(&self, store: &Store, catalog: &Catalog) -> io::Result<()> {
+        self.shelf(store).put(&self.name(), &Stored { fetched: Timestamp::now(), catalog: catalog.clone() }).await
+    }
+}

@@ -1,0 +1,167 @@
+//! The servers behind the gateway.
+
+pub mod catalog;
+pub mod environment;
+mod instance;
+mod launch;
+pub mod log;
+mod supervisor;
+pub mod watchdog;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+pub use self::instance::{Health, Instance, Watcher};
+pub use self::launch::Running;
+use crate::config::variables::Surroundings;
+use crate::config::{Kind, ServerEntry};
+use crate::secrets::secrets_in;
+
+/// One configured server, with its variables expanded.
+pub struct Upstream {
+    pub name: String,
+    /// The name as it stands in front of the server's tools.
+    pub label: String,
+    pub entry: ServerEntry,
+    /// How to reach it, or what is wrong with its entry.
+    pub way: Result<Way, String>,
+    pub secrets: Vec<String>,
+    /// Tells these launch settings, credentials included, from all others.
+    pub fingerprint: String,
+}
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub enum Way {
+    Process(Process),
+    Remote {
+        url: String,
+        headers: Vec<(String, String)>,
+        prefers_sse: bool,
+    },
+    /// The built-in server, over a folder or else the manual.
+    Docs(Option<PathBuf>),
+}
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Process {
+    pub command: String,
+    pub args: Vec<String>,
+    /// `None` unsets a variable.
+    pub env: BTreeMap<String, Option<String>>,
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+/// Expands an entry's texts, and notes the secrets among them.
+struct Resolver<'a> {
+    surroundings: &'a Surroundings,
+    secrets: Vec<String>,
+}
+
+impl Resolver<'_> {
+    /// `name` is what the text is given for: a variable, a header or a flag.
+    fn text(&mut self, name: &str, text: &str) -> Result<String, String> {
+        let mut note =
+            |name: &str, value: &str| self.secrets.extend(secrets_in(name, value).into_iter().map(str::to_owned));
+        let expanded = self.surroundings.expand(text, &mut note)?;
+        note(name, &expanded);
+        Ok(expanded)
+    }
+
+    fn path(&mut self, text: &str) -> Result<PathBuf, String> {
+        Ok(self.surroundings.path(&self.text("", text)?))
+    }
+
+    fn way(&mut self, entry: &ServerEntry) -> Result<Way, String> {
+        let (command, url) =
+            [&entry.command, &entry.url].map(|text| text.as_deref().filter(|text| !text.trim().is_empty())).into();
+        match (entry.kind, command, url) {
+            (Some(Kind::Docs), ..) => {
+                Ok(Way::Docs(entry.folder.as_deref().map(|folder| self.path(folder)).transpose()?))
+            }
+            (None, Some(_), Some(_)) => Err("it has both `command` and `url`; remove one".to_owned()),
+            (None | Some(Kind::Stdio), Some(command), _) => self.process(command, entry).map(Way::Process),
+            (None | Some(Kind::Http | Kind::Sse), _, Some(url)) => self.remote(url.trim(), entry),
+            _ => Err("it needs a `command` to run, or a `url` for type http or sse".to_owned()),
+        }
+    }
+
+    fn process(&mut self, command: &str, entry: &ServerEntry) -> Result<Process, String> {
+        let folder = self.path(entry.cwd.as_deref().unwrap_or(""))?;
+        let mut env = BTreeMap::new();
+        if let Some(file) = &entry.env_file {
+            let file = self.path(file)?;
+            let text = crate::home::read_text(&file).map_err(|error| format!("its envFile cannot be read: {error}"))?;
+            for pair in dotenvy::from_read_iter(text.as_bytes()) {
+                // The library's message would quote the line, which may hold a secret.
+                let (name, value) = pair.map_err(|_| {
+                    format!("{} has a line that is not NAME=value; quote values with spaces", file.display())
+                })?;
+                self.secrets.extend(secrets_in(&name, &value).into_iter().map(str::to_owned));
+                env.insert(name, Some(value));
+            }
+        }
+        for (name, value) in entry.env.iter().flatten() {
+            env.insert(name.clone(), value.as_ref().map(|value| self.text(name, value)).transpose()?);
+        }
+        let mut args: Vec<String> = Vec::new();
+        for argument in entry.args.iter().flatten() {
+            let flag =
+                args.last().filter(|last| last.starts_with('-') && !last.contains('=') && !argument.starts_with('-'));
+            let expanded = self.text(flag.map_or("", String::as_str), argument)?;
+            if let Some((name, value)) = expanded.split_once(['=', ':']) {
+                self.secrets.extend(secrets_in(name, value.trim()).into_iter().map(str::to_owned));
+            }
+            args.push(expanded);
+        }
+        let mut command = self.text("", command.trim())?;
+        if command.starts_with('~') {
+            command = self.surroundings.path(&command).to_string_lossy().into_owned();
+        }
+        if args.is_empty() && command.contains(' ') && !folder.join(&command).exists() {
+            let mut words = shell_words::split(&command)
+                .map_err(|error| format!("its command cannot be read: {error}"))?
+                .into_iter();
+            (command, args) = (words.next().unwrap_or_default(), words.collect());
+        }
+        Ok(Process { command, args, env, folder })
+    }
+
+    fn remote(&mut self, url: &str, entry: &ServerEntry) -> Result<Way, String> {
+        let url = self.text("", url)?;
+        let parsed = url::Url::parse(&url).map_err(|error| format!("its url is not valid: {error}"))?;
+        for (name, value) in parsed.query_pairs() {
+            self.secrets.extend(secrets_in(&name, &value).into_iter().map(str::to_owned));
+        }
+        let headers = entry.headers.iter().flatten().map(|(name, value)| Ok((name.clone(), self.text(name, value)?)));
+        let prefers_sse = entry.kind.map_or_else(|| parsed.path().ends_with("/sse"), |kind| kind == Kind::Sse);
+        Ok(Way::Remote { headers: headers.collect::<Result<_, String>>()?, url, prefers_sse })
+    }
+}
+
+impl Upstream {
+    pub fn new(name: String, label: String, entry: ServerEntry, surroundings: &Surroundings) -> Upstream {
+        let mut resolver = Resolver { surroundings, secrets: Vec::new() };
+        let way = resolver.way(&entry);
+        resolver.secrets.retain(|secret| !secret.is_empty());
+        let fingerprint = trunkline_mcp::sha256(json!([name, way, entry.inherit_env]).to_string());
+        Upstream { name, label, entry, way, secrets: resolver.secrets, fingerprint }
+    }
+
+    pub fn process(&self) -> Option<&Process> {
+        if let Ok(Way::Process(process)) = &self.way { Some(process) } else { None }
+    }
+
+    /// Whether this is `trunkline serve` on `config`, or on no file of its own.
+    pub(crate) fn launches_gateway_on(&self, config: &Path, surroundings: &Surroundings) -> bool {
+        let Some(Process { command, args, folder, .. }) = self.process() else { return false };
+        let is_this_program = || std::env::current_exe().ok() == surroundings.path(command).canonicalize().ok();
+        let mut words = args.iter().flat_map(|word| word.splitn(2, '='));
+        let given = words.by_ref().find(|word| *word == "--config").and(words.next());
+        args.iter().any(|word| word == "serve")
+            && (Path::new(command).file_stem().is_some_and(|stem| stem == "trunkline") || is_this_program())
+            && given.is_none_or(|given| folder.join(given).canonicalize().is_ok_and(|given| given == config))
+    }
+}

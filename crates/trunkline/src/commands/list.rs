@@ -1,0 +1,96 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use console::style;
+use futures_util::future::join_all;
+use trunkline_gateway::Local;
+use trunkline_gateway::upstream::{Health, Instance};
+use trunkline_gateway::view::{List as Kind, View};
+use trunkline_mcp::{Json, Object, object};
+
+use crate::session::{BareServer, Global};
+use crate::terminal::{self, one_line, progress::Bar};
+
+/// Show each server's tools, resources and prompts
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  trunkline list\n  trunkline list github --json\n  trunkline list https://example.com/mcp\n  trunkline list -- npx -y @modelcontextprotocol/server-memory"
+)]
+pub struct List {
+    /// Show only these servers
+    #[arg(value_name = "SERVER")]
+    servers: Vec<String>,
+    /// Start the servers and ask them, in place of showing what is stored
+    #[arg(long)]
+    refresh: bool,
+    #[command(flatten)]
+    bare: BareServer,
+}
+
+impl List {
+    pub async fn run(mut self, global: &Global) -> Result<ExitCode> {
+        self.bare.take_url(&mut self.servers);
+        global.as_client(&self.bare, async |local| self.show(local, global.json).await).await
+    }
+
+    async fn show(&self, local: &Local, as_json: bool) -> Result<ExitCode> {
+        let state = local.state();
+        let instances = crate::session::chosen(&state, &self.servers)?;
+        let bar = Bar::start("Listing");
+        // A server under development changes from one run to the next.
+        join_all(instances.iter().map(async |instance| match self.refresh || instance.upstream.entry.trust {
+            true => drop(instance.start().await),
+            false => instance.settled().await,
+        }))
+        .await;
+        drop(bar);
+        let view = state.view();
+        if as_json {
+            let lists = Kind::ALL.map(|kind| (kind.terms().1, view.list(kind).clone()));
+            let servers: Json = instances.iter().map(|instance| summary(instance)).collect();
+            terminal::print(lists.into_iter().collect::<Object>().with("servers", servers))?;
+        } else {
+            instances.iter().try_for_each(|instance| print_server(&view, instance))?;
+        }
+        Ok(ExitCode::from(u8::from(instances.iter().any(|instance| failure(instance).is_some()))))
+    }
+}
+
+fn failure(instance: &Instance) -> Option<String> {
+    if let Health::Failed(error) = instance.health() { Some(error.to_string()) } else { None }
+}
+
+fn summary(instance: &Instance) -> Object {
+    object! { "name" => instance.upstream.name.as_str() }.with_some("error", failure(instance))
+}
+
+fn print_server(view: &View, instance: &Instance) -> Result<()> {
+    terminal::print_styled(style(one_line(&instance.upstream.name, 80)).bold())?;
+    if let Some(failure) = failure(instance) {
+        terminal::print(format_args!("  not available: {}", failure.replace('\n', "\n    ")))?;
+    }
+    let Some(server) = view.index_of(&instance.upstream.name) else { return Ok(terminal::print("")?) };
+    let row = |kind: &str, name: &str, entry: &Object| {
+        let about = entry.str("description").or_else(|| entry.str("title")).unwrap_or_default();
+        vec![kind.to_owned(), name.to_owned(), about.into_owned()]
+    };
+    let tools = view
+        .tools
+        .iter()
+        .filter(|(_, route)| route.server == server)
+        .map(|(name, route)| row("tool", name, &route.to.definition));
+    let prompts = view
+        .prompts
+        .iter()
+        .filter(|(_, route)| route.server == server)
+        .map(|(name, route)| row("prompt", name, &route.to.1));
+    let offer = &view.servers[server].offer;
+    let resources = offer
+        .resources
+        .iter()
+        .chain(&offer.templates)
+        .map(|(uri, entry)| row("resource", &view.outward(server, uri), entry));
+    terminal::print_table(2, &tools.chain(prompts).chain(resources).collect::<Vec<_>>())?;
+    Ok(terminal::print("")?)
+}

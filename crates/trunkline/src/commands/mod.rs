@@ -1,0 +1,61 @@
+//! The commands, one to a file.
+
+mod call;
+mod content;
+mod list;
+mod prompt;
+mod read;
+mod serve;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use trunkline_gateway::upstream::watchdog;
+
+use crate::session::Global;
+use crate::terminal;
+
+/// One gateway between your AI apps and all your MCP servers
+#[derive(Parser)]
+#[command(version, after_help = "Exit codes: 0 success, 1 the tool or check failed, 2 wrong use or configuration.")]
+pub struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    List(list::List),
+    Call(call::Call),
+    Read(read::Read),
+    Prompt(prompt::Prompt),
+    #[command(name = watchdog::COMMAND, hide = true)]
+    Watchdog,
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<ExitCode> {
+        // Other commands report what matters to them in their own words.
+        terminal::start_log(if matches!(self.command, Command::Serve(_)) {
+            tracing::Level::INFO
+        } else {
+            tracing::Level::ERROR
+        });
+        let global = &self.global;
+        match self.command {
+            Command::Serve(command) => command.run(global).await,
+            Command::List(command) => command.run(global).await,
+            Command::Call(command) => command.run(global).await,
+            Command::Read(command) => command.run(global).await,
+            Command::Prompt(command) => command.run(global).await,
+            Command::Watchdog => {
+                watchdog::run();
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
