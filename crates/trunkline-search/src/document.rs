@@ -1,12 +1,15 @@
 use serde_json::Value;
 
-use crate::words::spaced;
+use crate::words::{one_line, spaced, split_between};
 
 /// How much a term counts in each field, in the order of [`Document::fields`].
 pub(crate) const FIELD_WEIGHTS: [f32; 5] = [3.0, 1.0, 0.5, 0.5, 0.25];
 
 /// A model reads only the start of a passage, so more would cost memory for nothing.
 const PASSAGE_CHARS: usize = 1000;
+
+/// A tool's summary ends with the sentence that takes it past this.
+const SUMMARY_CHARS: usize = 120;
 
 /// Parameters further down describe the data, and no longer the tool.
 const PARAMETER_DEPTH: usize = 4;
@@ -31,7 +34,7 @@ impl Document {
             name: format!("{name} {title}"),
             description: description.to_owned(),
             server: server.to_owned(),
-            passage: passage(&format!("{} {}", spaced(server), spaced(name)), description),
+            passage: passage(&format!("{} {}", spaced(server), spaced(name)), &summary(description)),
             ..Document::default()
         };
         document.add_parameters(&definition["inputSchema"], PARAMETER_DEPTH);
@@ -84,6 +87,22 @@ pub(crate) fn elements(value: &Value) -> std::slice::Iter<'_, Value> {
 
 fn append<'a>(field: &mut String, texts: impl IntoIterator<Item = &'a str>) {
     field.extend(texts.into_iter().flat_map(|text| [text, " "]));
+}
+
+/// The opening sentences, which say what a tool is for. The advice on usage that follows them blurs its vector.
+fn summary(description: &str) -> String {
+    let paragraph: Vec<_> = description.trim().lines().take_while(|line| !line.trim().is_empty()).collect();
+    let paragraph = one_line(&paragraph.join(" "));
+    let is_sentence_end =
+        |before, after, _: &str| "。！？".contains(before) || (".!?".contains(before) && after == ' ');
+    let mut chars = 0;
+    split_between(&paragraph, is_sentence_end)
+        .take_while(|sentence| {
+            let has_room = chars < SUMMARY_CHARS;
+            chars += sentence.chars().count();
+            has_room
+        })
+        .collect()
 }
 
 fn passage(heading: &str, body: &str) -> String {

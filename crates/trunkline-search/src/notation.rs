@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::document::elements;
+use crate::words::one_line;
 
 /// References can branch without writing anything, so the work is bounded apart from the text.
 const MAX_STEPS: usize = 20_000;
@@ -258,10 +259,6 @@ fn grouped(kind: String) -> String {
         nesting <= 0 && "|&".contains(c)
     });
     if is_compound { format!("({kind})") } else { kind }
-}
-
-pub(crate) fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The text within `max_bytes`, ending in an ellipsis if it was cut.

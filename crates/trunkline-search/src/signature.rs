@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::notation::{self, Detail, clip, one_line};
+use crate::notation::{self, Detail, clip};
+use crate::words::one_line;
 
 const LEFT_OUT: &str = "\n(some details left out)";
 const ALL: usize = usize::MAX;

@@ -49,6 +49,11 @@ pub(crate) fn spaced(identifier: &str) -> String {
     runs(identifier).flat_map(humps).collect::<Vec<_>>().join(" ")
 }
 
+/// The text with each run of blanks as one space.
+pub(crate) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// Visits each term of a text.
 ///
 /// Chinese, Japanese and Korean give every character and every pair of neighbours, which finds words of any length

@@ -53,3 +53,16 @@ fn meaning_finds_what_words_miss_and_buries_nothing_unembedded() {
     assert_eq!(found("日程", meaning), [3, 2, 0]);
     assert_eq!(found("cafe", meaning), [4, 2, 0]);
 }
+
+#[test]
+fn a_tool_passage_is_its_name_and_opening_sentences() {
+    let long = format!("Lists {}files.", "v1.2 ".repeat(30));
+    let cases = [
+        ("\n  Lists\n  files. Fast.\n \n  Args: path".to_owned(), "Lists files. Fast."),
+        (format!("{long} Prefer search."), &long),
+    ];
+    for (description, summary) in cases {
+        let document = Document::tool("my-disk", "listURLs_v2", &json!({"description": description}));
+        assert_eq!(document.passage(), format!("my disk list URLs v2: {summary}"));
+    }
+}
