@@ -70,3 +70,16 @@ async fn a_servers_own_error_passes_unchanged() {
         assert_eq!(error.body().parse::<serde_json::Value>().unwrap(), sent);
     }
 }
+
+#[tokio::test]
+async fn a_question_over_http_reaches_only_the_client_that_caused_it() {
+    for era in ERAS {
+        let (workspace, _) = Workspace::with_mock();
+        let (gateway, asked, bystander) = (workspace.serve_http(&[]), Person::declining(), Person::declining());
+        let idle = gateway.connect(bystander.app(era)).await;
+        success(&idle, "mock__look", json!({})).await;
+        let client = gateway.connect(asked.app(era)).await;
+        assert_mentions(&success(&client, "mock__write", json!({ "elicit": "Sure?" })).await, &["decline"]);
+        assert_eq!((asked.asked().len(), bystander.asked().len()), (1, 0));
+    }
+}

@@ -1,4 +1,12 @@
 //! The `trunkline` binary, used from the outside as people and their apps use it.
 
 mod bridging;
+mod commands;
+mod configuration;
+mod docs;
+mod failures;
+mod http;
+mod lists;
+mod processes;
+mod resources;
 mod support;
