@@ -90,7 +90,7 @@ def check(
 
 def check_gateway(tally: Tally, home: Home, binary: str, transport: str, entry: dict[str, object]) -> None:
     config = home.path / f"{transport}.json"
-    settings = {"discovery": "full"}
+    settings = {"discovery": "full", "policy": [{"tool": "*", "action": "allow"}]}
     servers = {"fixture": {**entry, "prefix": False, "trust": True}}
     config.write_text(json.dumps({"mcpServers": servers, "trunkline": settings}))
     # The gateway runs such a task on the client's behalf, where a server alone must refuse.

@@ -8,12 +8,14 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use trunkline_mcp::protocol::names::extension;
-use trunkline_mcp::{Caller, Events};
+use trunkline_mcp::{Caller, Events, Identity};
 
 use crate::gateway::Entrance;
+use crate::guard::flow::Flow;
+use crate::guard::policy::Who;
 use crate::upstream::{Instance, Watcher};
 use crate::view::{Audience, List, View};
-use crate::{Gateway, Setup};
+use crate::{Gateway, Services, Setup};
 
 /// How long the handshake and the first list together wait for servers whose catalogs are not stored.
 const FIRST_WAIT: Duration = Duration::from_millis(4800);
@@ -21,6 +23,15 @@ const MOST_LINKS: usize = 10_000;
 
 pub struct Client {
     pub setup: Arc<Setup>,
+    pub services: Arc<Services>,
+    /// The app, as `--app` says.
+    pub app: Option<String>,
+    /// What the client calls itself.
+    pub agent: String,
+    identity: Option<Identity>,
+    /// The person has said yes beforehand, as with `call --yes`.
+    pub approves_all: bool,
+    pub(crate) flow: Mutex<Flow>,
     pub instances: Vec<Arc<Instance>>,
     pub audience: Audience,
     pub events: Events,
@@ -53,6 +64,12 @@ impl Client {
                 is_direct: entrance.only.is_some(),
                 shows_apps: caller.capabilities().has_extension(extension::APPS),
             },
+            services: gateway.services().clone(),
+            app: entrance.app.clone(),
+            agent: caller.client_info().map(|info| info.name.chars().take(100).collect()).unwrap_or_default(),
+            identity: caller.identity().cloned(),
+            approves_all: entrance.approves_all,
+            flow: Mutex::default(),
             events: Events::default(),
             has_lapsed: AtomicBool::new(caller.peer().has_lapsed()),
             links: Mutex::default(),
@@ -75,7 +92,23 @@ impl Client {
 
     /// The view as it is now.
     pub fn view(&self) -> Arc<View> {
-        self.views.lock().current.get_or_insert_with(|| Arc::new(View::new(&self.instances, self.audience))).clone()
+        let who = Who { app: self.app.as_deref(), identity: self.identity.as_ref() };
+        let make = || {
+            View::new(&self.instances, self.audience, |subject| {
+                Some(self.setup.policy.denial(subject, who)?.name.clone())
+            })
+        };
+        self.views.lock().current.get_or_insert_with(|| Arc::new(make())).clone()
+    }
+
+    /// A token's claims may change while its client lasts, so a call is judged by its own.
+    pub fn who<'a>(&'a self, caller: &'a Caller) -> Who<'a> {
+        Who { app: self.app.as_deref(), identity: caller.identity() }
+    }
+
+    /// What the audit and hooks call the client.
+    pub fn name<'a>(&'a self, caller: &'a Caller) -> &'a str {
+        self.app.as_deref().or(Some(caller.subject()).filter(|subject| !subject.is_empty())).unwrap_or("unknown")
     }
 
     /// The view once every catalog is known, or the client has waited long enough.

@@ -2,17 +2,13 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 use trunkline_mcp::{BoxFuture, Caller, Outcome, Provider, Request};
 
 use crate::client::Client;
-use crate::upstream::watchdog::Watchdog;
 use crate::upstream::{Instance, Upstream};
-use crate::{Home, Setup, Store, routes};
+use crate::{Home, Services, Setup, routes};
 
 /// Many servers as one provider. Clones are handles to the same gateway.
 #[derive(Clone)]
@@ -25,16 +21,6 @@ struct Inner {
     shared: Mutex<HashMap<String, Arc<Instance>>>,
 }
 
-/// What lasts as long as the gateway, whatever its configuration.
-pub struct Services {
-    pub home: Home,
-    pub store: Store,
-    pub(crate) watchdog: Watchdog,
-    pub(crate) stopping: CancellationToken,
-    /// What must end before the process does.
-    pub(crate) tasks: TaskTracker,
-}
-
 /// A way into the gateway, for one kind of client.
 #[derive(Clone)]
 pub struct Entrance {
@@ -42,19 +28,14 @@ pub struct Entrance {
     pub(crate) only: Option<String>,
     /// For the person themselves, who would rather wait for a server than not see it.
     pub(crate) is_person: bool,
+    pub(crate) app: Option<String>,
+    pub(crate) approves_all: bool,
 }
 
 impl Gateway {
-    /// `program` is the `trunkline` binary, which the gateway runs for its watchdog.
+    /// `program` is the `trunkline` binary, which the gateway runs for its watchdog and its sandboxes.
     pub async fn open(home: Home, setup: Setup, program: Option<PathBuf>) -> io::Result<Gateway> {
-        let services = Arc::new(Services {
-            store: Store::open(&home).await?,
-            watchdog: Watchdog::new(program),
-            stopping: CancellationToken::new(),
-            tasks: TaskTracker::new(),
-            home,
-        });
-        tokio::spawn(services.stopping.clone().run_until_cancelled_owned(tidy(services.clone())));
+        let services = Services::open(home, &setup.settings, program).await?;
         Ok(Gateway(Arc::new(Inner { setup: Arc::new(setup), services, shared: Mutex::default() })))
     }
 
@@ -68,7 +49,7 @@ impl Gateway {
 
     /// The entrance for apps.
     pub fn entrance(&self) -> Entrance {
-        Entrance { gateway: self.clone(), only: None, is_person: false }
+        Entrance { gateway: self.clone(), only: None, is_person: false, app: None, approves_all: false }
     }
 
     pub(crate) fn instance(&self, upstream: &Arc<Upstream>, setup: &Arc<Setup>, caller: &Caller) -> Arc<Instance> {
@@ -81,20 +62,21 @@ impl Gateway {
 
     /// Ends every server's process or session, and waits until they have ended.
     pub async fn close(&self) {
-        self.0.services.stopping.cancel();
-        self.0.services.tasks.close();
-        self.0.services.tasks.wait().await;
-    }
-}
-
-async fn tidy(services: Arc<Services>) {
-    loop {
-        tokio::time::sleep(Duration::from_secs(600)).await;
-        let _ = services.store.sweep().await.inspect_err(|error| tracing::warn!("{error}"));
+        self.0.services.close().await;
     }
 }
 
 impl Entrance {
+    /// Says which app comes in here.
+    pub fn for_app(self, app: Option<String>) -> Entrance {
+        Entrance { app, ..self }
+    }
+
+    /// Lets every call through that would have asked: the person has said yes beforehand.
+    pub fn approving(self, approves_all: bool) -> Entrance {
+        Entrance { approves_all, ..self }
+    }
+
     /// Offers just this server, with its names unchanged.
     pub fn only(self, server: &str) -> Entrance {
         Entrance { only: Some(server.to_owned()), ..self }

@@ -4,14 +4,20 @@
 //! is not stable.
 
 pub mod access;
+pub mod audit;
 pub mod client;
 pub mod config;
 mod docs;
 mod gateway;
+pub mod guard;
 pub mod home;
 mod local;
+pub mod pins;
+pub mod review;
 mod routes;
+pub mod sandbox;
 pub mod secrets;
+mod services;
 mod setup;
 pub mod store;
 mod suggest;
@@ -19,10 +25,11 @@ pub mod text;
 pub mod upstream;
 pub mod view;
 
-pub use gateway::{Entrance, Gateway, Services};
+pub use gateway::{Entrance, Gateway};
 pub use home::Home;
 pub use local::Local;
-pub use routes::Target;
+pub use routes::{Miss, Target};
+pub use services::Services;
 pub use setup::Setup;
 pub use store::Store;
 pub use suggest::{nearest, unknown};

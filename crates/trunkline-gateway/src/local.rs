@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 use trunkline_mcp::protocol::names::method;
 use trunkline_mcp::{BoxFuture, Caller, ClientBuilder, Error, Object, Outcome, Provider, Request};
 
+use crate::Entrance;
 use crate::client::Client;
-use crate::{Entrance, Gateway};
 
 /// The command line or the console as a client. It calls as any other does, and can also see its servers' state.
 pub struct Local {
     pub client: trunkline_mcp::Client,
     entrance: Entrance,
-    caller: Caller,
+    pub caller: Caller,
 }
 
 /// Notes who connects, and spares them a handshake that would start every server whose catalog is unknown.
@@ -27,9 +27,10 @@ impl Provider for Door {
     }
 }
 
-impl Gateway {
-    pub async fn local(&self, client: ClientBuilder) -> Result<Local, Error> {
-        let mut entrance = self.entrance();
+impl Entrance {
+    /// Connects the person themselves.
+    pub async fn local(self, client: ClientBuilder) -> Result<Local, Error> {
+        let mut entrance = self;
         entrance.is_person = true;
         let noted = Arc::new(OnceLock::new());
         let client = client.connect(Door(entrance.clone(), noted.clone())).await?;

@@ -3,7 +3,8 @@ use std::sync::Arc;
 
 use crate::config::variables::Surroundings;
 use crate::config::{Config, Settings};
-use crate::secrets::Secrets;
+use crate::guard::policy::Policy;
+use crate::secrets::{Secrets, secrets_in};
 use crate::upstream::Upstream;
 use crate::view::names;
 
@@ -11,6 +12,7 @@ use crate::view::names;
 pub struct Setup {
     pub settings: Settings,
     pub upstreams: Vec<Arc<Upstream>>,
+    pub policy: Policy,
     pub secrets: Arc<Secrets>,
     pub surroundings: Surroundings,
     /// The configuration's file.
@@ -32,7 +34,22 @@ impl Setup {
                 upstreams.push(Arc::new(upstream));
             }
         }
-        Setup { settings: config.settings, upstreams, secrets: Arc::new(secrets), surroundings, file: config.file }
+        for (name, value) in config.settings.arguments.iter().flat_map(|fixed| &fixed.set) {
+            let mut note = |name: &str, value: &str| {
+                secrets_in(name, value).into_iter().for_each(|secret| secrets.add_for_masking(secret))
+            };
+            value.as_str().and_then(|text| surroundings.expand(text, &mut note).ok()).inspect(|text| note(name, text));
+        }
+        surroundings.variables.get("TRUNKLINE_TOKEN").inspect(|token| secrets.add(token, "trunkline"));
+        let policy = Policy::new(&config.settings.policy, &surroundings);
+        Setup {
+            settings: config.settings,
+            upstreams,
+            policy,
+            secrets: Arc::new(secrets),
+            surroundings,
+            file: config.file,
+        }
     }
 
     pub fn upstream(&self, name: &str) -> Option<&Arc<Upstream>> {

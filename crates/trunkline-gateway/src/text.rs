@@ -1,6 +1,11 @@
 //! Text that says more to a machine than it shows to a person.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use regex::Regex;
+use trunkline_mcp::Json;
 
 /// Unicode's tag characters, which mirror ASCII and are drawn as nothing.
 pub fn is_tag(letter: char) -> bool {
@@ -24,4 +29,28 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
         false => letter.to_string(),
     };
     Cow::Owned(text.replace("\r\n", "\n").chars().map(spell).collect())
+}
+
+/// The value with its tag characters written out as `<U+E0041>`, or `None` if it has none. A flag such as
+/// Scotland's is made of them, and stays.
+pub fn reveal_tags(value: &Json) -> Option<Json> {
+    static TAGS: LazyLock<Regex> = LazyLock::new(|| {
+        let tag = r"(?:[\u{e0000}-\u{e007f}]|\\u[dD][bB]40\\u[dD][cC][0-7][0-9a-fA-F])";
+        Regex::new(&format!(r"\\\\|(?:🏴|\\u[dD]83[cC]\\u[dD][fF][fF]4)?{tag}+")).expect("the pattern is valid")
+    });
+    static SIGNS: LazyLock<[Finder<'static>; 3]> =
+        LazyLock::new(|| [&b"\xf3\xa0"[..], b"b40\\u", b"B40\\u"].map(Finder::new));
+    const FLAGS: [&str; 3] = ["gbeng", "gbsct", "gbwls"];
+    SIGNS.iter().find_map(|sign| sign.find(value.text().as_bytes()))?;
+    let revealed = TAGS.replace_all(value.text(), |found: &regex::Captures<'_>| {
+        let letters: String = serde_json::from_str(&format!("\"{}\"", &found[0])).unwrap_or_default();
+        let spelt = |code: &&str| {
+            code.chars().chain(['\x7f']).filter_map(|it| char::from_u32(0xe0000 + u32::from(it))).collect::<String>()
+        };
+        if letters == "\\" || FLAGS.iter().map(spelt).any(|tags| letters.strip_prefix('🏴') == Some(&tags)) {
+            return found[0].to_owned();
+        }
+        letters.chars().map(|it| if is_tag(it) { format!("<U+{:X}>", u32::from(it)) } else { it.to_string() }).collect()
+    });
+    Json::from_text(revealed.into_owned()).ok().filter(|revealed| revealed != value)
 }

@@ -187,6 +187,12 @@ impl Caller {
         Caller::new(Profile { wants_progress, is_stateless, takes_questions, param_headers: None, ..profile })
     }
 
+    /// [`Caller::aside`] as another kind of client, for seeing what a server offers to that kind.
+    pub fn posing_as(&self, era: crate::Era, capabilities: Capabilities) -> Caller {
+        let (revision, peer) = (Revision::latest(era), Peer::new(false));
+        Caller::new(Profile { revision, peer, capabilities, ..self.aside().profile().clone() })
+    }
+
     /// A caller for one part of this call, to be run as a [`Call`](crate::Call) whose steps the provider relays
     /// or handles.
     pub fn nested(&self) -> Caller {

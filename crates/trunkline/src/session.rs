@@ -9,7 +9,7 @@ use clap::Args;
 use trunkline_gateway::config::variables::Surroundings;
 use trunkline_gateway::config::{Config, ServerEntry, Source};
 use trunkline_gateway::upstream::Instance;
-use trunkline_gateway::{Gateway, Home, Local, Setup};
+use trunkline_gateway::{Entrance, Gateway, Home, Local, Setup};
 use trunkline_mcp::protocol::code;
 use trunkline_mcp::{Client, ClientBuilder, Error, Object};
 
@@ -70,9 +70,18 @@ impl Global {
         bare: &BareServer,
         work: impl AsyncFnOnce(&Local) -> Result<ExitCode>,
     ) -> Result<ExitCode> {
+        self.as_client_at(bare, |entrance| entrance, work).await
+    }
+
+    pub async fn as_client_at(
+        &self,
+        bare: &BareServer,
+        entrance: impl FnOnce(Entrance) -> Entrance,
+        work: impl AsyncFnOnce(&Local) -> Result<ExitCode>,
+    ) -> Result<ExitCode> {
         let gateway = self.gateway(bare).await?;
         let outcome = tokio::select! {
-            outcome = async { work(&gateway.local(person()).await?).await } => outcome,
+            outcome = async { work(&entrance(gateway.entrance().for_app(Some("cli".to_owned()))).local(person()).await?).await } => outcome,
             () = stop_signal() => Ok(ExitCode::from(130)),
         };
         gateway.close().await;
@@ -87,8 +96,10 @@ pub fn person() -> ClientBuilder {
     if terminal::is_interactive() { client.on_elicitation(terminal::form::ask) } else { client }
 }
 
+pub type Pair<'a> = (&'a str, &'a str);
+
 /// A name and the `KEY=VALUE` words after it.
-pub fn name_and_pairs(words: &[String]) -> Result<(&str, Vec<(&str, &str)>), Misuse> {
+pub fn name_and_pairs(words: &[String]) -> Result<(&str, Vec<Pair<'_>>), Misuse> {
     let (name, rest) = words.split_first().ok_or_else(|| Misuse("give a name after the URL".to_owned()))?;
     let pairs = rest.iter().map(|word| {
         word.split_once('=')

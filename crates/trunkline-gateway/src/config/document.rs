@@ -72,7 +72,14 @@ impl Document {
     }
 
     pub fn settings(&self) -> Result<Settings, ConfigError> {
-        self.typed(SETTINGS)
+        let settings: Settings = self.typed(SETTINGS)?;
+        if let Some(index) = settings.policy.iter().position(|rule| rule.action.is_none() && rule.rate.is_none()) {
+            return Err(self.error(&[SETTINGS, "policy", &index.to_string()], "a rule needs an `action` or a `rate`"));
+        }
+        if !(1..=1000).contains(&settings.max_depth) {
+            return Err(self.error(&[SETTINGS, "maxDepth"], "it must be from 1 to 1000"));
+        }
+        Ok(settings)
     }
 
     fn typed<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, ConfigError> {

@@ -1,6 +1,7 @@
 //! What the person has asked for, as they wrote it. [`crate::Setup`] is what it comes to.
 
 mod document;
+mod rules;
 mod server;
 mod settings;
 pub mod variables;
@@ -11,6 +12,9 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 pub use self::document::Document;
+pub use self::rules::{
+    Action, Actions, Class, Condition, FixedArguments, Hook, Label, Labelling, Moment, Rate, Rule, Sandbox,
+};
 pub use self::server::{Kind, Selection, ServerEntry, Text};
 pub use self::settings::{Discovery, Settings};
 use crate::Home;
@@ -58,14 +62,24 @@ impl Config {
         let own = home.config_file();
         let own = if own.exists() { Config::read(&own)? } else { Config { file: own, ..Config::default() } };
         let mut config = match source {
-            Source::Usual => own,
+            Source::Usual => Config::default(),
             Source::File(path) => Config::read(path)?,
-            Source::Bare(entry) => Config {
-                servers: [(entry.suggested_name(), (**entry).clone())].into(),
-                file: serde_json::json!(entry).to_string().into(),
-                ..Config::default()
-            },
+            Source::Bare(entry) => {
+                let servers = [(entry.suggested_name(), (**entry).clone())].into();
+                Config {
+                    servers,
+                    file: trunkline_mcp::sha256(serde_json::json!(entry).to_string()).into(),
+                    ..Config::default()
+                }
+            }
         };
+        if matches!(source, Source::Usual) || config.file == own.file {
+            config = own;
+        } else {
+            config.settings.policy.extend(own.settings.policy.iter().filter_map(Rule::restrictions));
+            let scope = config.file.display().to_string();
+            config.servers.values_mut().for_each(|entry| entry.scope.clone_from(&scope));
+        }
         if config.servers.is_empty() {
             config.servers.insert("docs".to_owned(), ServerEntry::manual());
         }

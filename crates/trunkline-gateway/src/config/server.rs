@@ -45,6 +45,13 @@ pub struct ServerEntry {
     pub shared: bool,
     /// Turns pinning off, for a server under development.
     pub trust: bool,
+    /// Confines the server's files and network. `true` allows the client's roots and the network.
+    #[serde(deserialize_with = "super::Sandbox::or_switch")]
+    #[schemars(with = "Option<SandboxOrSwitch>")]
+    pub sandbox: Option<super::Sandbox>,
+    /// Pins and grants hold within a scope: empty for the person's own configuration, else the file's path.
+    #[serde(skip)]
+    pub scope: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -56,6 +63,14 @@ pub enum Kind {
     Sse,
     /// The built-in server over a folder of text files.
     Docs,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "it only describes what `Sandbox::or_switch` reads")]
+enum SandboxOrSwitch {
+    Switch(bool),
+    Settings(super::Sandbox),
 }
 
 /// A string, for which people also write numbers and booleans.
@@ -89,6 +104,7 @@ impl ServerEntry {
         "prefix",
         "shared",
         "trust",
+        "sandbox",
     ];
 
     /// The built-in server over Trunkline's own manual, whose definitions change with Trunkline itself.

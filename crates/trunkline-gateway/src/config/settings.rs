@@ -2,12 +2,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use trunkline_mcp::Limits;
 
+use super::{FixedArguments, Hook, Labelling, Rule};
+
 /// What stands under `trunkline`.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Settings {
     /// Whether tools are listed, or found by searching.
     pub discovery: Discovery,
+    /// What may be called. Deny beats ask, which beats allow, which beats the defaults.
+    pub policy: Vec<Rule>,
+    /// Arguments that are filled in and hidden from the model.
+    pub arguments: Vec<FixedArguments>,
+    /// Commands to run before and after calls.
+    pub hooks: Vec<Hook>,
+    /// Which servers and tools are untrusted, private or outbound.
+    pub labels: Vec<Labelling>,
     /// How long a server may take to start.
     pub start_seconds: u64,
     /// Host names, beside loopback ones, under which `serve --http` may be reached.
@@ -22,6 +32,10 @@ pub struct Settings {
     pub max_clients: usize,
     /// The entries in one list of one server.
     pub max_tools_per_server: usize,
+    /// How deep arguments may nest, up to 1,000.
+    pub max_depth: usize,
+    /// The size of all audit files together. The oldest are removed.
+    pub max_audit_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +55,10 @@ impl Default for Settings {
         let Limits { max_message_bytes, max_calls_in_flight, max_clients } = Limits::default();
         Settings {
             discovery: Discovery::Auto,
+            policy: Vec::new(),
+            arguments: Vec::new(),
+            hooks: Vec::new(),
+            labels: Vec::new(),
             start_seconds: 60,
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
@@ -48,6 +66,8 @@ impl Default for Settings {
             max_calls_in_flight,
             max_clients,
             max_tools_per_server: 10_000,
+            max_depth: 128,
+            max_audit_bytes: 1 << 30,
         }
     }
 }

@@ -25,6 +25,7 @@ pub async fn send(
     is_unchanged: impl Fn() -> bool,
 ) -> Outcome {
     let mut failure: Option<Error> = None;
+    instance.follow_roots(caller).await;
     loop {
         let running = instance
             .ready()

@@ -27,7 +27,7 @@ pub async fn listen(client: &Client, request: &Request, caller: &Caller) -> Outc
         return Err(Error::invalid_params(format!("a subscription may name {limit} resources (maxCallsInFlight)")));
     }
     let opened = join_all(wanted.iter().map(async |uri| {
-        let (view, located) = resources::locate(client, uri).await.ok()?;
+        let (view, located) = resources::locate_permitted(client, uri, caller).await.ok()?;
         Some(Watch { call: subscribe(&view, &located, caller).await?, view, located })
     }));
     let (granted, watches): (Vec<_>, Vec<_>) =

@@ -1,8 +1,9 @@
 //! Takes each request to where it is answered.
 
 mod discovery;
-mod forward;
+pub(crate) mod forward;
 mod listen;
+mod miss;
 mod prompts;
 mod resources;
 mod tools;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use trunkline_mcp::protocol::names::method;
 use trunkline_mcp::{BoxFuture, Caller, Error, Object, Outcome, Request, object, only_page};
 
+pub use self::miss::Miss;
 pub use self::tools::Target;
 use crate::client::Client;
 use crate::view::List;
@@ -42,6 +44,7 @@ async fn answer_other(client: &Client, request: Request, caller: &Caller) -> Out
         }
         method::COMPLETE => prompts::complete(client, request, caller).await,
         method::ROOTS_CHANGED => {
+            client.instances.iter().for_each(|instance| instance.roots_changed());
             for running in client.instances.iter().filter(|it| !it.upstream.entry.shared).filter_map(|it| it.running())
             {
                 running.provider.call(request.clone(), caller).await?;

@@ -1,12 +1,14 @@
 use std::sync::Arc;
 
-use trunkline_mcp::{Caller, Error, Outcome, Request};
+use trunkline_mcp::{Caller, Error, Object, Outcome, Request};
 
-use super::forward;
+use super::Miss;
 use crate::client::Client;
-use crate::view::{Located, View};
+use crate::guard::subject::{Kind, Subject};
+use crate::guard::{Attempt, Refusal, Route};
+use crate::view::{Located, Tool, View};
 
-pub async fn locate(client: &Client, uri: &str) -> Result<(Arc<View>, Located), Error> {
+async fn locate(client: &Client, uri: &str) -> Result<(Arc<View>, Located), Error> {
     let view = client.settled_view().await;
     let linker = || client.linker_of(uri).and_then(|name| view.index_of(&name));
     let unlisted =
@@ -15,13 +17,34 @@ pub async fn locate(client: &Client, uri: &str) -> Result<(Arc<View>, Located), 
     Ok((view, located))
 }
 
-/// `resources/read`, and the two requests of the Skills extension that name a URI.
-pub async fn read(client: &Client, mut request: Request, caller: &Caller) -> Outcome {
-    let (view, Located { server, uri, is_aliased }) = locate(client, &request.required("uri")?).await?;
-    if is_aliased {
-        request.params.set("uri", uri);
+/// For requests that only watch or complete a URI. They are no calls, but what is denied stays out of reach.
+pub async fn locate_permitted(client: &Client, uri: &str, caller: &Caller) -> Result<(Arc<View>, Located), Error> {
+    let (view, located) = locate(client, uri).await?;
+    let subject = Subject::reading(Kind::Resource, &view.servers[located.server].instance.upstream, &located.uri, uri);
+    match client.setup.policy.denial(subject, client.who(caller)) {
+        Some(rule) => Err(Refusal::denied(uri, &rule.name).into()),
+        None => Ok((view, located)),
     }
-    let mut result = forward::request(&view.servers[server].instance, request, caller, true).await?;
+}
+
+/// `resources/read`, and the two requests of the Skills extension that name a URI.
+pub async fn read(client: &Client, request: Request, caller: &Caller) -> Outcome {
+    let shown = request.required("uri")?.into_owned();
+    let (view, Located { server, uri, is_aliased }) = match locate(client, &shown).await {
+        Ok(found) => found,
+        Err(error) => return Err(Miss::Unknown(error).record(client, caller, Kind::Resource, &shown, &request).await),
+    };
+    let (served, tool) = (&view.servers[server], &Tool::reading(&uri));
+    let is_listed = |skills: &[(String, Object)]| skills.iter().any(|(skill, _)| *skill == uri);
+    let was_listed = || served.offer.catalog.skills.iter().any(|skill| skill.at(&["uri"]) == Some(uri.as_str().into()));
+    if !is_listed(&served.offer.skills) && was_listed() {
+        let refusal =
+            Refusal::new("held", format!("the skill {shown} has changed. Ask the user to run `trunkline review`."));
+        return Err(Miss::Barred(refusal).record(client, caller, Kind::Resource, &shown, &request).await);
+    }
+    let attempt =
+        Attempt { kind: Kind::Resource, instance: &served.instance, tool, shown: &shown, route: Route::Direct };
+    let mut result = attempt.run(client, request, caller).await?;
     if is_aliased {
         for member in ["contents", "resources"] {
             result.edit_each(member, |entry| view.alias_member(server, entry, "uri"));

@@ -2,10 +2,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use trunkline_mcp::{Caller, Error, ErrorKind, Json, Object, Outcome, Request, error_result, text_block};
+use trunkline_mcp::{Caller, ErrorKind, Json, Object, Outcome, Request, error_result, text_block};
 
 use super::forward;
+use super::miss::Miss;
 use crate::client::Client;
+use crate::guard::subject::Kind;
+use crate::guard::{Attempt, Route};
 use crate::upstream::Instance;
 use crate::view::{Tool, View};
 
@@ -21,33 +24,35 @@ impl Target {
         &self.view.servers[self.server].instance
     }
 
-    fn find(client: &Client, name: &str) -> Option<Target> {
+    pub fn find(client: &Client, name: &str) -> Option<Target> {
         let view = client.view();
         let route = view.tool(name, client.audience)?;
         Some(Target { server: route.server, tool: route.to.clone(), view })
     }
 
     /// Finds a tool, starting its server if need be.
-    pub async fn named(client: &Client, name: &str) -> Result<Target, Error> {
-        match Target::find(client, name).filter(|target| target.instance().running().is_some()) {
+    pub async fn named(client: &Client, name: &str) -> Result<Target, Miss> {
+        match Target::find(client, name)
+            .filter(|target| target.tool.change.is_none() && target.instance().running().is_some())
+        {
             Some(target) => Ok(target),
             None => Box::pin(resolve(client, name)).await,
         }
     }
 
-    fn is_unchanged(&self) -> bool {
-        self.instance().offer().is_some_and(|now| {
-            let find = |offer: &crate::view::Offer| {
-                offer.tools.iter().find(|tool| tool.name == self.tool.name).map(|it| it.definition.clone())
-            };
-            let then = &self.view.servers[self.server].offer;
-            Arc::ptr_eq(&now, then) || find(&now) == find(then)
-        })
+    pub fn attempt<'a>(&'a self, shown: &'a str, route: Route) -> Attempt<'a> {
+        Attempt { kind: Kind::Tool, instance: self.instance(), tool: &self.tool, shown, route }
     }
 }
 
 pub async fn call(client: Arc<Client>, request: Request, caller: &Caller) -> Outcome {
-    match run(&client, request, caller).await {
+    as_result(run(&client, request, caller, Route::Direct).await)
+}
+
+/// What the gateway has to say about a call is said to the model. Only protocol faults and a server's own errors stay
+/// errors.
+pub fn as_result(outcome: Outcome) -> Outcome {
+    match outcome {
         Err(failure) if !matches!(failure.kind(), ErrorKind::Answered | ErrorKind::Cancelled) => {
             Ok(error_result(failure))
         }
@@ -55,16 +60,19 @@ pub async fn call(client: Arc<Client>, request: Request, caller: &Caller) -> Out
     }
 }
 
-async fn run(client: &Client, mut request: Request, caller: &Caller) -> Outcome {
-    let name = request.required("name")?;
-    let target = Target::named(client, &name).await?;
-    let (instance, tool) = (target.instance(), &target.tool);
-    caller.check_headers(&tool.mirrored, request.params.get("arguments"))?;
-    if name != tool.name {
-        request.params.set("name", tool.name.as_str());
+/// The one way to a tool.
+pub async fn run(client: &Client, request: Request, caller: &Caller, route: Route) -> Outcome {
+    let named = request.params.get("name").cloned().unwrap_or(Json::NULL);
+    let name = named.as_str().map_or_else(|| request.required("name").map(|name| name.into_owned().into()), Ok)?;
+    let target = match Target::named(client, &name).await {
+        Ok(target) => target,
+        Err(miss) => return Err(Box::pin(miss.record(client, caller, Kind::Tool, &name, &request)).await),
+    };
+    let instance = target.instance();
+    if route == Route::Direct {
+        caller.check_headers(&target.tool.mirrored, request.params.get("arguments"))?;
     }
-    let sent = forward::send(instance, request, caller, tool.is_read_only, || target.is_unchanged()).await;
-    let mut result = sent.map_err(|error| forward::explain(instance, error, tool.is_read_only))?;
+    let mut result = target.attempt(&name, route).run(client, request, caller).await?;
     if forward::may_link(&result, "content") {
         result.edit_each("content", |block| forward::adopt_links(client, &target.view, target.server, block));
     }
@@ -78,34 +86,36 @@ async fn run(client: &Client, mut request: Request, caller: &Caller) -> Outcome 
 }
 
 /// Starts the server that has, or may have, a tool, and looks it up in the live catalog.
-async fn resolve(client: &Client, name: &str) -> Result<Target, Error> {
-    let known = match Target::find(client, name) {
-        None if !client.instances.iter().any(|instance| is_prefix(instance, name)) => {
-            client.settled_view().await;
-            Target::find(client, name)
-        }
-        known => known,
-    };
-    let named = || {
-        client.instances.iter().filter(|instance| is_prefix(instance, name)).max_by_key(|it| it.upstream.label.len())
-    };
-    let lone = || client.instances.first().filter(|_| client.instances.len() == 1);
-    if let Some(instance) = known.as_ref().map(Target::instance).or_else(named).or_else(lone) {
-        instance.ready().await.map_err(|error| forward::explain(instance, error, true))?;
+async fn resolve(client: &Client, name: &str) -> Result<Target, Miss> {
+    let named =
+        client.instances.iter().filter(|instance| is_prefix(instance, name)).max_by_key(|it| it.upstream.label.len());
+    match named {
+        _ if Target::find(client, name).is_some() => {}
+        Some(instance) => instance.settled().await,
+        None => drop(client.settled_view().await),
+    }
+    let (known, lone) = (Target::find(client, name), client.instances.first().filter(|_| client.instances.len() == 1));
+    if let Some(instance) = known.as_ref().map(Target::instance).or(named).or(lone) {
+        instance.review_again().await;
+        Miss::unless_barred(client, Kind::Tool, name)?;
+        instance.ready().await.map_err(|error| Miss::Unavailable(forward::explain(instance, error, true)))?;
         if Target::find(client, name).is_none() {
             instance.refresh(Duration::from_millis(100)).await;
         }
     }
+    Miss::unless_barred(client, Kind::Tool, name)?;
     let unlisted = || {
-        let offer = client.transparent_server().filter(|only| only.upstream.entry.offers(name))?.offer()?;
-        let is_hidden = offer.tools.iter().any(|tool| tool.name == name);
-        (!is_hidden).then(|| Target {
+        let instance = client.transparent_server().filter(|only| only.upstream.entry.offers(name))?;
+        let tool = Tool::new(name.to_owned(), Object::new()).with_fixed_arguments(&instance.upstream, &client.setup);
+        (!instance.offer()?.tools.contains_key(name)).then(|| Target {
             view: client.view(),
             server: 0,
-            tool: Arc::new(Tool::new(name.to_owned(), Object::new())),
+            tool: Arc::new(tool),
         })
     };
-    Target::find(client, name).or_else(unlisted).ok_or_else(|| crate::unknown("tool", name, client.view().tools.keys()))
+    Target::find(client, name)
+        .or_else(unlisted)
+        .ok_or_else(|| Miss::Unknown(crate::unknown("tool", name, client.view().tools.keys())))
 }
 
 fn is_prefix(instance: &Instance, name: &str) -> bool {

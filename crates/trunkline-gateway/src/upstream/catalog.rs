@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use trunkline_mcp::protocol::names::{extension, method};
-use trunkline_mcp::{Caller, Capabilities, Error, Json, Object, list_all};
+use trunkline_mcp::{Caller, Capabilities, Era, Error, Json, Object, list_all, sha256};
 
 use super::{Running, Upstream};
 use crate::store::{Shelf, Store};
@@ -74,34 +74,45 @@ impl Stored {
     }
 }
 
+/// What may make a server list other things, while it is the same server.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Context {
+    pub folder: String,
+    pub era: Era,
+    pub capabilities: Capabilities,
+}
+
+impl Context {
+    /// The same for clients that can do the same, however they spell it.
+    fn audience(&self) -> String {
+        const ABILITIES: [&[&str]; 5] =
+            [&["roots"], &["sampling"], &["sampling", "tools"], &["elicitation"], &["elicitation", "url"]];
+        let groups =
+            ["extensions", "experimental"].map(|group| self.capabilities.0.at(&[group]).map(|group| group.canonical()));
+        let audience =
+            serde_json::to_string(&(self.era, ABILITIES.map(|ability| self.capabilities.has(ability)), groups));
+        sha256(audience.unwrap_or_default())[..16].to_owned()
+    }
+
+    pub fn hash(&self) -> String {
+        sha256(self.audience() + &self.folder)[..16].to_owned()
+    }
+}
+
 /// Where a catalog is kept: by launch settings and account, then by folder and by what the client can do.
 #[derive(Clone)]
 pub struct Place {
     owner: String,
-    folder: String,
     audience: String,
+    pub context: Context,
 }
 
 impl Place {
     pub fn new(upstream: &Upstream, caller: &Caller) -> Place {
-        const ABILITIES: [&[&str]; 5] =
-            [&["roots"], &["sampling"], &["sampling", "tools"], &["elicitation"], &["elicitation", "url"]];
-        let declared = caller.capabilities();
-        let names = |group| declared.0.at(&[group]).map(|group| group.canonical());
-        let audience = (
-            caller.revision().era(),
-            ABILITIES.map(|ability| declared.has(ability)),
-            names("extensions"),
-            names("experimental"),
-        );
-        Place {
-            owner: format!("{}/{}", upstream.fingerprint, caller.subject()),
-            folder: upstream
-                .process()
-                .map(|process| process.folder.components().as_path().display().to_string())
-                .unwrap_or_default(),
-            audience: trunkline_mcp::sha256(format!("{audience:?}"))[..16].to_owned(),
-        }
+        let folder = upstream.process().map(|process| process.folder.components().as_path().display().to_string());
+        let capabilities = Capabilities(caller.capabilities().0.detached());
+        let context = Context { folder: folder.unwrap_or_default(), era: caller.revision().era(), capabilities };
+        Place { owner: format!("{}/{}", upstream.fingerprint, caller.subject()), audience: context.audience(), context }
     }
 
     /// The place for a catalog that is known to be the same for all clients.
@@ -114,7 +125,7 @@ impl Place {
     }
 
     fn name(&self) -> String {
-        format!("{} {}", self.audience, self.folder)
+        format!("{} {}", self.audience, self.context.folder)
     }
 
     pub async fn load(&self, store: &Store) -> io::Result<Option<Stored>> {

@@ -13,7 +13,7 @@ use trunkline_mcp::{BoxFuture, Caller, Error, ErrorKind};
 
 use super::catalog::{Catalog, Place};
 use super::{Running, Upstream, Way, supervisor};
-use crate::view::Offer;
+use crate::view::{Offer, Tool};
 use crate::{Services, Setup};
 
 /// With a similar catalog at hand, the right one is waited for only this long: some apps allow a second in all.
@@ -40,7 +40,7 @@ pub struct Instance {
     /// Keeps an older catalog from being published after a newer one.
     pub(super) refreshing: tokio::sync::Mutex<Option<Instant>>,
     pub(super) stop: CancellationToken,
-    changed: Notify,
+    pub(super) changed: Notify,
 }
 
 #[derive(Default)]
@@ -50,6 +50,10 @@ pub(super) struct State {
     starting: Option<Shared<BoxFuture<'static, Started>>>,
     failure: Option<Error>,
     is_loading: bool,
+    pub roots: super::roots::Roots,
+    /// The count of verdicts that the offer reflects.
+    pub verdicts: u64,
+    pub watchful_polls: u32,
     /// Whether a client has called this run of the server, which may therefore hold state.
     pub was_used: bool,
     watchers: Vec<Weak<dyn Watcher>>,
@@ -67,7 +71,7 @@ pub enum Health {
 impl Instance {
     /// An instance that knows nothing yet; see [`Instance::load`].
     pub fn new(upstream: Arc<Upstream>, setup: Arc<Setup>, services: Arc<Services>, caller: &Caller) -> Arc<Instance> {
-        Arc::new(Instance {
+        let instance = Arc::new(Instance {
             place: Place::new(&upstream, caller),
             stop: services.stopping.child_token(),
             caller: caller.aside(),
@@ -77,7 +81,10 @@ impl Instance {
             upstream,
             setup,
             services,
-        })
+        });
+        let watching = instance.clone();
+        tokio::spawn(instance.stop.clone().run_until_cancelled_owned(async move { watching.follow_verdicts().await }));
+        instance
     }
 
     /// Begins to find the catalog in the background, and to keep it fresh.
@@ -91,7 +98,8 @@ impl Instance {
         let store = &self.services.store;
         let load = async || {
             // The built-in server costs nothing to start, and its folder may have changed.
-            let is_kept = matches!(self.upstream.way, Ok(Way::Process(_) | Way::Remote { .. }));
+            let is_kept =
+                matches!(self.upstream.way, Ok(Way::Process(_) | Way::Remote { .. })) && self.is_pinned().await;
             self.place
                 .load(store)
                 .await
@@ -108,6 +116,7 @@ impl Instance {
             }
             None => {
                 if !tokio::time::timeout(SIMILAR_AFTER, self.start()).await.is_ok_and(|started| started.is_ok())
+                    && self.is_pinned().await
                     && let Ok(Some(similar)) = self.place.load_similar(store).await
                 {
                     self.publish_stored(similar.catalog).await;
@@ -131,18 +140,15 @@ impl Instance {
 
     async fn publish_stored(&self, catalog: Catalog) {
         let _in_order = self.refreshing.lock().await;
-        if self.offer().is_none() {
-            self.publish(catalog).await;
+        if self.offer().is_none()
+            && let Err(error) = self.publish(catalog, false).await
+        {
+            self.state.lock().failure = Some(Error::local(ErrorKind::NotSent, error));
+            self.changed.notify_waiters();
         }
     }
 
-    pub(super) async fn publish(&self, catalog: Catalog) {
-        let offer = Arc::new(Offer::new(&self.upstream, catalog));
-        self.state.lock().offer = Some(offer);
-        self.announce();
-    }
-
-    fn announce(&self) {
+    pub(super) fn announce(&self) {
         let watchers: Vec<_> = self.state.lock().watchers.iter().filter_map(Weak::upgrade).collect();
         watchers.iter().for_each(|watcher| watcher.offer_changed());
         self.changed.notify_waiters();
@@ -255,16 +261,36 @@ impl Instance {
         let catalog =
             tokio::time::timeout(Duration::from_secs(settings.start_seconds), fetching).await.map_err(silent)??;
         let is_new = before.is_none() || catalog != *known;
-        let is_due = last.replace(began).is_none_or(|last| last.elapsed() >= CHECK_INTERVAL);
-        if (is_new || is_due)
+        if (is_new || last.is_none_or(|last| last.elapsed() >= CHECK_INTERVAL))
             && let Err(error) = self.place.save(&self.services.store, &catalog).await
         {
             tracing::warn!("the catalog of {} is not kept: {error}", self.upstream.name);
         }
-        if is_new {
-            self.publish(catalog).await;
+        // A stored catalog that waits for review may only be meant for this kind of client, which takes a live look.
+        if is_new || (last.is_none() && self.awaits_verdict()) {
+            self.publish(catalog, true).await.map_err(|error| Error::local(ErrorKind::NotSent, error))?;
         }
+        *last = Some(began);
         Ok(())
+    }
+
+    /// Whether the server still defines a tool as it did when a call to it was checked.
+    pub fn still_offers(&self, tool: &Tool) -> bool {
+        let Some(offer) = self.offer() else { return false };
+        let now = offer.tools.get(&tool.name);
+        now.map_or(tool.definition.is_empty(), |now| {
+            std::ptr::eq(&**now, tool)
+                || (now.definition == tool.definition && (now.change.is_none() || now.change == tool.change))
+        })
+    }
+
+    pub fn services(&self) -> &Services {
+        &self.services
+    }
+
+    pub(super) async fn started_or_failed(&self) {
+        let starting = self.state.lock().starting.clone();
+        futures_util::future::OptionFuture::from(starting).await;
     }
 
     /// Ends the server for good.

@@ -1,5 +1,6 @@
 //! Starting or reaching one server.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use trunkline_mcp::{
 
 use super::log::ServerLog;
 use super::{Process, Upstream, Way, environment};
+use crate::sandbox::{self, Plan};
 use crate::{Services, Setup};
 
 /// A server that can be called.
@@ -19,6 +21,8 @@ pub struct Running {
     /// `None` for a built-in server.
     pub connection: Option<Arc<Connection>>,
     pub discovery: Object,
+    /// The roots that its sandbox was made for.
+    pub roots: Vec<PathBuf>,
 }
 
 impl Running {
@@ -28,11 +32,14 @@ impl Running {
         setup: &Setup,
         services: &Services,
         caller: &Caller,
+        roots: &[PathBuf],
     ) -> Result<Running, Error> {
         let way = upstream.way.as_ref().map_err(|fault| Error::local(ErrorKind::NotSent, fault))?;
         let transport: Transport = match way {
             Way::Docs(folder) => return Running::built_in(crate::docs::server(folder.clone()).await?, caller).await,
-            Way::Process(process) => program(upstream, process, setup, services).into(),
+            Way::Process(process) => program(upstream, process, setup, services, roots)
+                .map_err(|why| Error::local(ErrorKind::NotSent, why))?
+                .into(),
             Way::Remote { url, headers, prefers_sse } => {
                 let remote =
                     headers.iter().try_fold(Remote::new(url)?, |remote, (name, value)| remote.header(name, value))?;
@@ -62,12 +69,13 @@ impl Running {
             discovery: connection.discovery().clone(),
             provider: connection.clone(),
             connection: Some(connection),
+            roots: roots.to_vec(),
         })
     }
 
     async fn built_in(provider: impl Provider, caller: &Caller) -> Result<Running, Error> {
         let discovery = provider.call(Request::new(method::DISCOVER, Object::new()), caller).await?;
-        Ok(Running { provider: Arc::new(provider), connection: None, discovery })
+        Ok(Running { provider: Arc::new(provider), connection: None, discovery, roots: Vec::new() })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -88,14 +96,29 @@ impl Running {
     }
 }
 
-fn program(upstream: &Upstream, process: &Process, setup: &Setup, services: &Services) -> Program {
+fn program(
+    upstream: &Upstream,
+    process: &Process,
+    setup: &Setup,
+    services: &Services,
+    roots: &[PathBuf],
+) -> Result<Program, String> {
+    let mut variables = environment::for_process(upstream, process, setup);
+    let program = match &process.sandbox {
+        None => Program::new(&process.command),
+        Some(allowed) => {
+            sandbox::check_support(allowed.network)?;
+            let allowed = Plan { write: [&allowed.write[..], roots].concat(), ..allowed.clone() };
+            let plan = sandbox::plan(&allowed, process, &upstream.label, &services.home, &mut variables)
+                .map_err(|error| error.to_string())?;
+            let this = services.program.as_ref().ok_or("a sandbox needs the trunkline program")?;
+            let label = shell_words::join([&process.command].into_iter().chain(&process.args));
+            let words = [sandbox::COMMAND, &serde_json::json!(plan).to_string(), "--", &process.command];
+            Program::new(this).args(words).label(format!("{label} (sandboxed)"))
+        }
+    };
     let (log, watchdog) =
         (ServerLog::open(&services.home, &upstream.label, setup.secrets.clone()), services.watchdog.clone());
-    Program::new(&process.command)
-        .args(&process.args)
-        .env_clear()
-        .envs(environment::for_process(upstream, process, setup))
-        .current_dir(&process.folder)
-        .on_stderr(move |line| log.write(line))
-        .on_start(move |group| watchdog.watch(group))
+    let program = program.args(&process.args).env_clear().envs(variables).current_dir(&process.folder);
+    Ok(program.on_stderr(move |line| log.write(line)).on_start(move |group| watchdog.watch(group)))
 }

@@ -5,6 +5,8 @@ pub mod environment;
 mod instance;
 mod launch;
 pub mod log;
+mod pinning;
+mod roots;
 mod supervisor;
 pub mod watchdog;
 
@@ -20,11 +22,16 @@ use crate::config::{Kind, ServerEntry};
 use crate::secrets::secrets_in;
 
 /// One configured server, with its variables expanded.
+#[derive(Clone)]
 pub struct Upstream {
     pub name: String,
     /// The name as it stands in front of the server's tools.
     pub label: String,
     pub entry: ServerEntry,
+    /// Where its pins and grants hold.
+    pub scope: String,
+    /// The words of its name and of its package or host, by which well-known servers are known.
+    pub words: Vec<String>,
     /// How to reach it, or what is wrong with its entry.
     pub way: Result<Way, String>,
     pub secrets: Vec<String>,
@@ -52,6 +59,7 @@ pub struct Process {
     pub env: BTreeMap<String, Option<String>>,
     #[serde(skip)]
     pub folder: PathBuf,
+    pub sandbox: Option<crate::sandbox::Plan>,
 }
 
 /// Expands an entry's texts, and notes the secrets among them.
@@ -78,6 +86,12 @@ impl Resolver<'_> {
         let (command, url) =
             [&entry.command, &entry.url].map(|text| text.as_deref().filter(|text| !text.trim().is_empty())).into();
         match (entry.kind, command, url) {
+            (_, None, _) if entry.sandbox.is_some() => {
+                Err("only a server with a `command` can have a `sandbox`".to_owned())
+            }
+            _ if entry.shared && entry.sandbox.as_ref().is_some_and(|sandbox| sandbox.roots) => {
+                Err("a shared server cannot take its sandbox from one client's roots; list its folders".to_owned())
+            }
             (Some(Kind::Docs), ..) => {
                 Ok(Way::Docs(entry.folder.as_deref().map(|folder| self.path(folder)).transpose()?))
             }
@@ -126,7 +140,15 @@ impl Resolver<'_> {
                 .into_iter();
             (command, args) = (words.next().unwrap_or_default(), words.collect());
         }
-        Ok(Process { command, args, env, folder })
+        let sandbox = entry.sandbox.as_ref().map(|allowed| {
+            let mut paths = |texts: &[String]| texts.iter().map(|text| self.path(text)).collect::<Result<_, _>>();
+            Ok::<_, String>(crate::sandbox::Plan {
+                read: paths(&allowed.read)?,
+                write: paths(&allowed.write)?,
+                network: allowed.network,
+            })
+        });
+        Ok(Process { command, args, env, folder, sandbox: sandbox.transpose()? })
     }
 
     fn remote(&mut self, url: &str, entry: &ServerEntry) -> Result<Way, String> {
@@ -147,7 +169,8 @@ impl Upstream {
         let way = resolver.way(&entry);
         resolver.secrets.retain(|secret| !secret.is_empty());
         let fingerprint = trunkline_mcp::sha256(json!([name, way, entry.inherit_env]).to_string());
-        Upstream { name, label, entry, way, secrets: resolver.secrets, fingerprint }
+        let words = crate::guard::subject::words(&format!("{name} {}", maker(&way)));
+        Upstream { name, label, scope: entry.scope.clone(), words, entry, way, secrets: resolver.secrets, fingerprint }
     }
 
     pub fn process(&self) -> Option<&Process> {
@@ -163,5 +186,24 @@ impl Upstream {
         args.iter().any(|word| word == "serve")
             && (Path::new(command).file_stem().is_some_and(|stem| stem == "trunkline") || is_this_program())
             && given.is_none_or(|given| folder.join(given).canonicalize().is_ok_and(|given| given == config))
+    }
+}
+
+/// A server's host, or the names among its command and arguments that look like an MCP package's.
+fn maker(way: &Result<Way, String>) -> String {
+    match way {
+        Ok(Way::Remote { url, .. }) => {
+            url::Url::parse(url).ok().and_then(|url| Some(url.host_str()?.replace("copilot", ""))).unwrap_or_default()
+        }
+        Ok(Way::Process(Process { command, args, .. })) => {
+            let words = [command]
+                .into_iter()
+                .chain(args)
+                .map(|word| word.rsplit_once("node_modules/").map_or(&**word, |(_, package)| package));
+            let names = words
+                .map(|word| if word.starts_with('@') { word } else { word.rsplit(['/', '\\']).next().unwrap_or(word) });
+            names.filter(|name| name.contains("mcp") || name.contains("server-")).collect::<Vec<_>>().join(" ")
+        }
+        _ => String::new(),
     }
 }

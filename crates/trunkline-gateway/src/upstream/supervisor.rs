@@ -18,7 +18,8 @@ const ACKNOWLEDGE_TIME: Duration = Duration::from_secs(1);
 const REFRESH_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(instance: Arc<Instance>, report: oneshot::Sender<Started>) {
-    let starting = Running::start(&instance.upstream, &instance.setup, &instance.services, &instance.caller);
+    let roots = instance.state.lock().roots.folders.clone();
+    let starting = Running::start(&instance.upstream, &instance.setup, &instance.services, &instance.caller, &roots);
     let running = match instance.stop.run_until_cancelled(starting).await {
         Some(Ok(running)) => Arc::new(running),
         Some(Err(error)) => return drop(report.send(instance.started(Err(error)))),

@@ -69,3 +69,11 @@ pub fn run() {
         groups.retain(|group| kill_process_group(*group, Signal::KILL).is_ok());
     }
 }
+
+/// Ends a process group at once.
+pub fn kill_group(group: u32) {
+    #[cfg(unix)]
+    if let Some(group) = rustix::process::Pid::from_raw(group as i32) {
+        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+    }
+}

@@ -42,11 +42,8 @@ impl View {
             List::Resources => self.by_uri("uri", |offer| &offer.resources),
             List::Templates => self.by_uri("uriTemplate", |offer| &offer.templates),
             List::Skills => {
-                let skills = self
-                    .servers
-                    .iter()
-                    .enumerate()
-                    .flat_map(|(server, served)| served.offer.skills.iter().map(move |it| (server, it)));
+                let skills = (0..self.servers.len())
+                    .flat_map(|server| self.permitted(server, |offer| &offer.skills).map(move |it| (server, it)));
                 skills
                     .map(|(server, (uri, skill))| {
                         self.listed_skill(server, skill.clone(), self.is_contested(server, uri))
@@ -79,11 +76,8 @@ impl View {
     }
 
     fn by_uri(&self, key: &'static str, entries: fn(&Offer) -> &Vec<(String, Object)>) -> Json {
-        let all = self
-            .servers
-            .iter()
-            .enumerate()
-            .flat_map(|(server, served)| entries(&served.offer).iter().map(move |it| (server, it)));
+        let all =
+            (0..self.servers.len()).flat_map(|server| self.permitted(server, entries).map(move |it| (server, it)));
         let listed = all.map(|(server, (uri, entry))| entry.clone().with(key, self.outward(server, uri)));
         listed.collect()
     }

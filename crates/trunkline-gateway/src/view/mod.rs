@@ -3,17 +3,21 @@
 mod lists;
 pub mod names;
 mod offer;
+mod tool;
 mod uris;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use trunkline_mcp::{Json, Object};
 
 pub use self::lists::List;
-pub use self::offer::{Offer, Tool};
+pub use self::offer::Offer;
+pub use self::tool::Tool;
 pub use self::uris::Located;
+use crate::guard::Refusal;
+use crate::guard::subject::{Kind, Subject};
 use crate::upstream::Instance;
 
 pub struct View {
@@ -21,6 +25,10 @@ pub struct View {
     pub servers: Vec<Served>,
     pub tools: IndexMap<String, Route<Arc<Tool>>>,
     pub prompts: IndexMap<String, Route<(String, Object)>>,
+    /// Tools and prompts that are denied or withheld. They are listed nowhere, and a call to one is told why.
+    pub barred: HashMap<(Kind, String), Refusal>,
+    /// The servers and URIs of listed resources that are denied.
+    denied_uris: HashSet<(usize, String)>,
     /// The first server that mentions each URI.
     owners: HashMap<String, usize>,
     lists: [OnceLock<Json>; List::ALL.len()],
@@ -46,7 +54,11 @@ pub struct Audience {
 }
 
 impl View {
-    pub fn new(instances: &[Arc<Instance>], audience: Audience) -> View {
+    pub fn new(
+        instances: &[Arc<Instance>],
+        audience: Audience,
+        denial: impl Fn(Subject<'_>) -> Option<String>,
+    ) -> View {
         let servers = instances
             .iter()
             .filter_map(|instance| Some(Served { offer: instance.offer()?, instance: instance.clone() }));
@@ -54,6 +66,8 @@ impl View {
             servers: servers.collect(),
             tools: IndexMap::new(),
             prompts: IndexMap::new(),
+            barred: HashMap::new(),
+            denied_uris: HashSet::new(),
             owners: HashMap::new(),
             lists: Default::default(),
         };
@@ -61,19 +75,51 @@ impl View {
             let upstream = &instance.upstream;
             let names =
                 |name| names::candidates(&upstream.label, name, upstream.entry.is_prefixed() && !audience.is_direct);
-            for tool in offer.tools.iter().filter(|tool| audience.shows_apps || !tool.is_app_only) {
-                let name = names(&tool.name).find(|name| !view.tools.contains_key(name));
-                view.tools.extend(name.map(|name| (name, Route { server, to: tool.clone() })));
+            let bar = |kind, name: &str, shown: &str, class| {
+                Some(Refusal::denied(shown, &denial(Subject { kind, upstream, name, shown, class })?))
+            };
+            for tool in offer.tools.values().filter(|tool| audience.shows_apps || !tool.is_app_only) {
+                let is_free = |name: &String| {
+                    !view.tools.contains_key(name) && !view.barred.contains_key(&(Kind::Tool, name.clone()))
+                };
+                let Some(name) = names(&tool.name).find(is_free) else { continue };
+                match bar(Kind::Tool, &tool.name, &name, tool.class) {
+                    Some(refusal) => drop(view.barred.insert((Kind::Tool, name), refusal)),
+                    None => drop(view.tools.insert(name, Route { server, to: tool.clone() })),
+                }
+            }
+            for name in offer.withheld.iter().filter_map(|name| names(name).next()) {
+                let text = format!(
+                    "{name} is withheld until the user has approved its definition. Ask them to run `trunkline review`."
+                );
+                view.barred.insert((Kind::Tool, name), Refusal::new("held", text));
             }
             for prompt in &offer.prompts {
-                let name = names(&prompt.0).find(|name| !view.prompts.contains_key(name));
-                view.prompts.extend(name.map(|name| (name, Route { server, to: prompt.clone() })));
+                let Some(name) = names(&prompt.0).find(|name| !view.prompts.contains_key(name)) else { continue };
+                match bar(Kind::Prompt, &prompt.0, &name, crate::config::Class::Read) {
+                    Some(refusal) => drop(view.barred.insert((Kind::Prompt, name), refusal)),
+                    None => drop(view.prompts.insert(name, Route { server, to: prompt.clone() })),
+                }
             }
+            let listed = offer.resources.iter().chain(&offer.templates).chain(&offer.skills).map(|(uri, _)| uri);
+            let denied = listed.filter(|uri| denial(Subject::reading(Kind::Resource, upstream, uri, uri)).is_some());
+            view.denied_uris.extend(denied.map(|uri| (server, uri.clone())));
             for uri in &offer.uris {
                 view.owners.entry(uri.clone()).or_insert(server);
             }
         }
         view
+    }
+
+    /// A server's resources, templates or skills, less those that are denied.
+    pub fn permitted(
+        &self,
+        server: usize,
+        entries: fn(&Offer) -> &Vec<(String, Object)>,
+    ) -> impl Iterator<Item = &(String, Object)> {
+        let is_denied =
+            move |uri: &String| !self.denied_uris.is_empty() && self.denied_uris.contains(&(server, uri.clone()));
+        entries(&self.servers[server].offer).iter().filter(move |(uri, _)| !is_denied(uri))
     }
 
     pub fn index_of(&self, server: &str) -> Option<usize> {

@@ -1,21 +1,28 @@
 //! One server's catalog, made ready to be served.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use trunkline_mcp::protocol::headers::MirroredArguments;
-use trunkline_mcp::protocol::{UriTemplate, apps};
+use indexmap::IndexMap;
+use trunkline_mcp::protocol::UriTemplate;
 use trunkline_mcp::{Capabilities, Json, Object};
 
+use super::Tool;
+use crate::Setup;
+use crate::pins::Reviewed;
 use crate::upstream::Upstream;
 use crate::upstream::catalog::Catalog;
 
 pub struct Offer {
-    /// As the server gave it.
+    /// As the server gave it, unapproved prose and all. Nothing is served from it.
     pub catalog: Catalog,
     pub capabilities: Capabilities,
     pub instructions: Option<String>,
-    pub tools: Vec<Arc<Tool>>,
+    pub tools: IndexMap<String, Arc<Tool>>,
+    /// Tools that are held for review, or were rejected.
+    pub withheld: BTreeSet<String>,
+    /// Whether anything waits for the person's verdict.
+    pub is_waiting: bool,
     pub prompts: Vec<(String, Object)>,
     pub resources: Vec<(String, Object)>,
     pub templates: Vec<(String, Object)>,
@@ -23,15 +30,6 @@ pub struct Offer {
     /// Every URI that the catalog mentions.
     pub uris: HashSet<String>,
     patterns: std::sync::OnceLock<Vec<UriTemplate>>,
-}
-
-pub struct Tool {
-    /// The server's own name for it.
-    pub name: String,
-    pub definition: Object,
-    pub is_read_only: bool,
-    pub is_app_only: bool,
-    pub mirrored: MirroredArguments,
 }
 
 /// Each entry that is an object with a `key` of its own, and that key.
@@ -45,15 +43,22 @@ fn keyed(entries: &[Json], key: &str) -> Vec<(String, Object)> {
 }
 
 impl Offer {
-    pub fn new(upstream: &Upstream, catalog: Catalog) -> Offer {
+    pub fn new(upstream: &Upstream, setup: &Setup, live: Catalog, reviewed: Reviewed) -> Offer {
+        let Reviewed { catalog, mut changed, withheld, is_waiting } = reviewed;
         let tools = keyed(&catalog.tools, "name").into_iter().filter(|(name, _)| upstream.entry.offers(name));
-        let tools: Vec<_> = tools.map(|(name, definition)| Arc::new(Tool::new(name, definition))).collect();
+        let tools: IndexMap<_, _> = tools
+            .map(|(name, definition)| {
+                let mut tool = Tool::new(name.clone(), definition).with_fixed_arguments(upstream, setup);
+                tool.change = changed.remove(&name);
+                (name, Arc::new(tool))
+            })
+            .collect();
         let (resources, skills) = (keyed(&catalog.resources, "uri"), keyed(&catalog.skills, "uri"));
         let files = skills
             .iter()
             .flat_map(|(_, skill)| skill.objects("resources"))
             .filter_map(|file| Some(file.str("uri")?.into_owned()));
-        let pages = tools.iter().filter_map(|tool| tool.page());
+        let pages = tools.values().filter_map(|tool| tool.page());
         Offer {
             uris: resources.iter().chain(&skills).map(|(uri, _)| uri.clone()).chain(files).chain(pages).collect(),
             capabilities: catalog.capabilities(),
@@ -68,7 +73,9 @@ impl Offer {
             tools,
             resources,
             skills,
-            catalog,
+            withheld,
+            is_waiting,
+            catalog: live,
         }
     }
 
@@ -77,28 +84,5 @@ impl Offer {
         let parse = || self.templates.iter().filter_map(|(template, _)| UriTemplate::parse(template).ok()).collect();
         self.templates.iter().any(|(template, _)| template == uri)
             || self.patterns.get_or_init(parse).iter().any(|it| it.matches(uri).is_some())
-    }
-}
-
-impl Tool {
-    /// Where a definition may name its App's page, newer form first.
-    pub const PAGE_PATHS: [&[&str]; 2] = [&["_meta", "ui", "resourceUri"], &["_meta", "ui/resourceUri"]];
-
-    pub fn new(name: String, definition: Object) -> Tool {
-        Tool {
-            is_read_only: definition.at(&["annotations", "readOnlyHint"]).is_some_and(|hint| hint.is_true()),
-            is_app_only: apps::is_app_only(&definition),
-            mirrored: definition
-                .get("inputSchema")
-                .and_then(|schema| MirroredArguments::of(schema).ok())
-                .unwrap_or_default(),
-            name,
-            definition,
-        }
-    }
-
-    /// The URI of the App that shows its results.
-    pub fn page(&self) -> Option<String> {
-        Tool::PAGE_PATHS.iter().find_map(|path| self.definition.at(path)?.parse().ok())
     }
 }

@@ -24,6 +24,15 @@ pub struct Call {
     /// The arguments as a JSON object, or - to read them from stdin
     #[arg(long, value_name = "JSON")]
     args: Option<String>,
+    /// Approve the call if it would ask. What is denied stays denied
+    #[arg(long, short)]
+    yes: bool,
+    /// Say what the guard would do and why, and call nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Be judged as this app would be
+    #[arg(long, value_name = "NAME", requires = "dry_run")]
+    app: Option<String>,
     #[command(flatten)]
     bare: BareServer,
 }
@@ -40,17 +49,19 @@ impl Call {
             .map_err(|error| Misuse(format!("--args is not JSON: {error}")))?;
         let given =
             given.as_object().ok_or_else(|| Misuse("--args must be a JSON object, as in {\"key\": 1}".to_owned()))?;
-        global.as_client(&self.bare, async |local| call(local, tool, given, &pairs, global.json).await).await
+        let app = self.app.clone().unwrap_or_else(|| "cli".to_owned());
+        let work = async |local: &Local| {
+            let arguments = with_pairs(local, tool, given, &pairs).await?;
+            match self.dry_run {
+                true => super::dry_run::explain(local, tool, &arguments.into(), global.json).await,
+                false => call(local, tool, arguments, global.json).await,
+            }
+        };
+        global.as_client_at(&self.bare, |entrance| entrance.for_app(Some(app)).approving(self.yes), work).await
     }
 }
 
-async fn call(
-    local: &Local,
-    tool: &str,
-    mut arguments: Object,
-    pairs: &[(&str, &str)],
-    as_json: bool,
-) -> Result<ExitCode> {
+async fn with_pairs(local: &Local, tool: &str, mut arguments: Object, pairs: &[(&str, &str)]) -> Result<Object> {
     if !pairs.is_empty() {
         let _starting = terminal::progress::Bar::start(tool);
         // A tool that cannot be found is reported by the call itself.
@@ -59,6 +70,10 @@ async fn call(
         let schema = definition.get("inputSchema").and_then(|schema| schema.parse().ok()).unwrap_or_default();
         add_pairs(&mut arguments, pairs, &schema)?;
     }
+    Ok(arguments)
+}
+
+async fn call(local: &Local, tool: &str, arguments: Object, as_json: bool) -> Result<ExitCode> {
     let result =
         session::request(local, method::CALL_TOOL, object! { "name" => tool, "arguments" => arguments }, tool).await?;
     let (has_failed, blocks) = (result.is_true("isError"), result.objects("content"));

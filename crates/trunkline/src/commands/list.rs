@@ -85,12 +85,13 @@ fn print_server(view: &View, instance: &Instance) -> Result<()> {
         .iter()
         .filter(|(_, route)| route.server == server)
         .map(|(name, route)| row("prompt", name, &route.to.1));
-    let offer = &view.servers[server].offer;
-    let resources = offer
-        .resources
-        .iter()
-        .chain(&offer.templates)
+    let resources = view
+        .permitted(server, |offer| &offer.resources)
+        .chain(view.permitted(server, |offer| &offer.templates))
         .map(|(uri, entry)| row("resource", &view.outward(server, uri), entry));
     terminal::print_table(2, &tools.chain(prompts).chain(resources).collect::<Vec<_>>())?;
+    if view.servers[server].offer.is_waiting {
+        terminal::print("  Some definitions wait for your approval; see `trunkline review`.")?;
+    }
     Ok(terminal::print("")?)
 }

@@ -1,16 +1,20 @@
 //! The commands, one to a file.
 
+mod audit;
 mod call;
 mod content;
+mod dry_run;
 mod list;
 mod prompt;
 mod read;
+mod review;
 mod serve;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use trunkline_gateway::sandbox;
 use trunkline_gateway::upstream::watchdog;
 
 use crate::session::Global;
@@ -33,6 +37,16 @@ enum Command {
     Call(call::Call),
     Read(read::Read),
     Prompt(prompt::Prompt),
+    Review(review::Review),
+    Approve(review::Approve),
+    Reject(review::Reject),
+    Audit(audit::Audit),
+    #[command(name = sandbox::COMMAND, hide = true)]
+    Confine {
+        plan: String,
+        command: String,
+        args: Vec<String>,
+    },
     #[command(name = watchdog::COMMAND, hide = true)]
     Watchdog,
 }
@@ -52,6 +66,13 @@ impl Cli {
             Command::Call(command) => command.run(global).await,
             Command::Read(command) => command.run(global).await,
             Command::Prompt(command) => command.run(global).await,
+            Command::Review(command) => command.run(global).await,
+            Command::Approve(command) => command.run(global).await,
+            Command::Reject(command) => command.run(global).await,
+            Command::Audit(command) => command.run(global).await,
+            Command::Confine { plan, command, args } => {
+                anyhow::bail!(sandbox::become_server(&serde_json::from_str(&plan)?, &command, &args))
+            }
             Command::Watchdog => {
                 watchdog::run();
                 Ok(ExitCode::SUCCESS)

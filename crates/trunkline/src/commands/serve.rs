@@ -15,6 +15,9 @@ use crate::{Misuse, terminal};
     after_help = "Examples:\n  trunkline serve\n  trunkline serve --http\n  trunkline serve --http 0.0.0.0:8765 --config team.json"
 )]
 pub struct Serve {
+    /// The app that is served, for its limits and for rules that name it
+    #[arg(long, value_name = "NAME")]
+    app: Option<String>,
     /// Serve at http://ADDR/mcp, and each server alone at /servers/NAME/mcp
     #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = http::USUAL_ADDRESS)]
     http: Option<String>,
@@ -36,8 +39,9 @@ impl Serve {
             ))
             .into());
         }
+        let entrance = gateway.entrance().for_app(self.app);
         let served = match &self.http {
-            Some(address) => http::serve(&gateway, address, self.no_auth).await,
+            Some(address) => http::serve(&gateway, entrance, address, self.no_auth).await,
             None => {
                 if terminal::is_interactive() {
                     terminal::note(
@@ -45,7 +49,7 @@ impl Serve {
                     );
                 }
                 tokio::select! {
-                    served = trunkline_mcp::serve_stdio(gateway.entrance(), setup.settings.limits()) => served.map_err(Into::into),
+                    served = trunkline_mcp::serve_stdio(entrance, setup.settings.limits()) => served.map_err(Into::into),
                     () = stop_signal() => Ok(()),
                 }
             }

@@ -26,7 +26,7 @@ pub async fn listen(address: &str) -> Result<TcpListener> {
     })
 }
 
-pub async fn serve(gateway: &Gateway, address: &str, is_open: bool) -> Result<()> {
+pub async fn serve(gateway: &Gateway, entrance: Entrance, address: &str, is_open: bool) -> Result<()> {
     let (listener, setup) = (listen(address).await?, gateway.setup());
     let address = listener.local_addr()?;
     if is_open && !address.ip().is_loopback() {
@@ -53,12 +53,20 @@ pub async fn serve(gateway: &Gateway, address: &str, is_open: bool) -> Result<()
         endpoint = setup.settings.allowed_origins.iter().fold(endpoint, HttpEndpoint::allow_origin);
         token.clone().into_iter().fold(endpoint, HttpEndpoint::authenticate)
     };
-    let singles = setup.upstreams.iter().map(|upstream| {
-        (format!("/servers/{}/mcp", upstream.label), endpoint(gateway.entrance().only(&upstream.name)))
-    });
+    let singles = setup
+        .upstreams
+        .iter()
+        .map(|upstream| (format!("/servers/{}/mcp", upstream.label), endpoint(entrance.clone().only(&upstream.name))));
     let endpoints: Arc<HashMap<_, _>> =
-        Arc::new(singles.chain([("/mcp".to_owned(), endpoint(gateway.entrance()))]).collect());
+        Arc::new(singles.chain([("/mcp".to_owned(), endpoint(entrance.clone()))]).collect());
 
+    if crate::terminal::is_interactive() {
+        let _ = gateway.services().terminal.set(Box::new(|question| {
+            Box::pin(async move {
+                trunkline_mcp::Object::of(&crate::terminal::form::ask(question.params.parse().ok()?).await).ok()
+            })
+        }));
+    }
     tracing::info!("serving at http://{address}/mcp");
     token.inspect(|token| {
         tracing::info!("clients send Authorization: Bearer TOKEN, with the token from {}", token.origin)

@@ -1,0 +1,190 @@
+//! Appending to this process's chain.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::sync::{Notify, OnceCell};
+
+use super::chain::{self, Checkpoint, FORMAT, Header};
+use crate::Store;
+use crate::home::private_file;
+
+/// With the time that syncing takes, a record is on disk within a second.
+const SYNC_DELAY: Duration = Duration::from_millis(700);
+const LARGEST_SEGMENT: u64 = 16 << 20;
+
+pub struct Audit {
+    folder: PathBuf,
+    store: Store,
+    max_bytes: u64,
+    chain: OnceCell<String>,
+    calls: AtomicU64,
+    tail: Mutex<Tail>,
+    unsynced: Notify,
+}
+
+#[derive(Default)]
+struct Tail {
+    /// Locked while it is written to, which keeps other processes from removing it.
+    file: Option<Arc<File>>,
+    next_segment: u32,
+    size: u64,
+    hash: String,
+    line: Vec<u8>,
+    /// Files with records that may not be on disk yet, oldest first.
+    dirty: Vec<Arc<File>>,
+    has_grown: bool,
+}
+
+impl Audit {
+    pub fn new(folder: PathBuf, store: Store, max_bytes: u64) -> Audit {
+        Audit {
+            folder,
+            store,
+            max_bytes,
+            chain: OnceCell::new(),
+            calls: AtomicU64::new(0),
+            tail: Mutex::default(),
+            unsynced: Notify::new(),
+        }
+    }
+
+    pub fn folder(&self) -> &std::path::Path {
+        &self.folder
+    }
+
+    /// Starts the chain on first use, so that a process which makes no calls leaves no file. Gives a call's id.
+    pub(super) async fn next_call(&self) -> (&str, u64) {
+        let start = async || {
+            let name = format!(
+                "{}-{}",
+                jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S"),
+                &trunkline_mcp::sha256(trunkline_mcp::unguessable())[..8]
+            );
+            if self.tail.lock().rotate(self, &name).is_ok() {
+                self.checkpoint(&name, None).await;
+            }
+            name
+        };
+        let chain = match self.chain.get() {
+            Some(chain) => chain,
+            None => Box::pin(self.chain.get_or_init(start)).await,
+        };
+        (chain, self.calls.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Hands a record to the operating system.
+    pub(super) fn append(&self, record: &impl Serialize) -> io::Result<()> {
+        let (chain, mut tail) =
+            (self.chain.get().ok_or_else(|| io::Error::other("the chain has not begun"))?, self.tail.lock());
+        if tail.file.is_none() || tail.size >= (self.max_bytes / 8).min(LARGEST_SEGMENT) {
+            tail.rotate(self, chain)?;
+        }
+        tail.write(record, &self.unsynced).map_err(|error| crate::home::at(&self.folder, error))
+    }
+
+    /// Syncs and checkpoints soon after each write, for as long as it is polled.
+    pub async fn keep_synced(&self) {
+        loop {
+            self.unsynced.notified().await;
+            tokio::time::sleep(SYNC_DELAY).await;
+            self.sync().await;
+        }
+    }
+
+    pub async fn sync(&self) {
+        let Some(chain) = self.chain.get() else { return };
+        let (dirty, last, has_grown) = {
+            let mut tail = self.tail.lock();
+            (
+                std::mem::take(&mut tail.dirty),
+                (tail.next_segment.saturating_sub(1), tail.hash.clone()),
+                std::mem::take(&mut tail.has_grown),
+            )
+        };
+        let Some(newest) = dirty.last().cloned() else { return };
+        match tokio::task::spawn_blocking(move || dirty.iter().try_for_each(|file| file.sync_data()))
+            .await
+            .map_err(io::Error::other)
+            .flatten()
+        {
+            Ok(()) => self.checkpoint(chain, Some(last)).await,
+            Err(error) => tracing::warn!("the audit cannot be synced: {error}"),
+        }
+        // Records in a file that someone has deleted would be lost without a word.
+        #[cfg(unix)]
+        if newest.metadata().is_ok_and(|metadata| std::os::unix::fs::MetadataExt::nlink(&metadata) == 0) {
+            self.tail.lock().file.take_if(|file| Arc::ptr_eq(file, &newest));
+        }
+        drop(newest);
+        if has_grown && let Err(error) = self.prune().await {
+            tracing::warn!("old audit files cannot be removed: {error}");
+        }
+    }
+
+    async fn checkpoint(&self, chain: &str, last: Option<(u32, String)>) {
+        let noted = self
+            .store
+            .shelf("audit", "")
+            .update(chain, |checkpoint: &mut Checkpoint| checkpoint.last.clone_from(&last))
+            .await;
+        let _ = noted.inspect_err(|error| tracing::warn!("the audit cannot be checkpointed: {error}"));
+    }
+
+    /// Removes the oldest segments of all chains, down to the cap.
+    async fn prune(&self) -> io::Result<()> {
+        let folder = self.folder.clone();
+        let mut segments = tokio::task::spawn_blocking(move || chain::segments(&folder)).await??;
+        let mut total: u64 = segments.iter().map(|segment| segment.metadata.len()).sum();
+        segments.sort_by_key(|segment| segment.metadata.modified().ok());
+        for segment in segments {
+            if total > self.max_bytes && File::open(&segment.path).is_ok_and(|file| file.try_lock().is_ok()) {
+                let advance = |checkpoint: &mut Checkpoint| {
+                    checkpoint.first_segment = checkpoint.first_segment.max(segment.number + 1)
+                };
+                self.store.shelf("audit", "").update(&segment.chain, advance).await?;
+                total -= segment.metadata.len();
+                std::fs::remove_file(&segment.path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Tail {
+    fn rotate(&mut self, audit: &Audit, chain: &str) -> io::Result<()> {
+        let path = chain::segment_path(&audit.folder, chain, self.next_segment);
+        let file = private_file(&path)?;
+        let _ = file.try_lock();
+        let header =
+            Header { format: FORMAT, chain: chain.to_owned(), segment: self.next_segment, previous: self.hash.clone() };
+        (self.file, self.size, self.has_grown) = (Some(Arc::new(file)), 0, true);
+        self.write(&header, &audit.unsynced).map_err(|error| {
+            self.file = None;
+            crate::home::at(&path, error)
+        })?;
+        self.next_segment += 1;
+        Ok(())
+    }
+
+    fn write(&mut self, value: &impl Serialize, unsynced: &Notify) -> io::Result<()> {
+        let Some(file) = &self.file else { return Err(io::ErrorKind::NotFound.into()) };
+        self.line.clear();
+        serde_json::to_writer(&mut self.line, value)?;
+        let hash = chain::seal(&mut self.line, &self.hash);
+        // On a full disk, half a line would break the chain for all that follows.
+        (&**file).write_all(&self.line).inspect_err(|_| drop(file.set_len(self.size)))?;
+        (self.size, self.hash) = (self.size + self.line.len() as u64, hash);
+        if self.dirty.last().is_none_or(|last| !Arc::ptr_eq(last, file)) {
+            self.dirty.push(file.clone());
+            unsynced.notify_one();
+        }
+        Ok(())
+    }
+}

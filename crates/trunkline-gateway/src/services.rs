@@ -1,0 +1,87 @@
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use trunkline_mcp::{BoxFuture, Object, Request, Seal, unguessable};
+
+use crate::audit::Audit;
+use crate::config::Settings;
+use crate::upstream::watchdog::Watchdog;
+use crate::{Home, Store};
+
+const TIDY_INTERVAL: Duration = Duration::from_secs(600);
+
+/// Puts an elicitation to the person at the gateway's own terminal.
+pub type Terminal = Box<dyn Fn(Request) -> BoxFuture<'static, Option<Object>> + Send + Sync>;
+
+/// What lasts as long as the gateway, whatever its configuration.
+pub struct Services {
+    pub home: Home,
+    pub store: Store,
+    pub audit: Audit,
+    /// Set where a person is watching, for approvals that a client cannot ask for.
+    pub terminal: OnceLock<Terminal>,
+    pub(crate) program: Option<PathBuf>,
+    pub(crate) watchdog: Watchdog,
+    pub(crate) stopping: CancellationToken,
+    /// What must end before the process does.
+    pub(crate) tasks: TaskTracker,
+    secret: OnceCell<(String, Seal)>,
+}
+
+impl Services {
+    pub(crate) async fn open(home: Home, settings: &Settings, program: Option<PathBuf>) -> io::Result<Arc<Services>> {
+        let store = Store::open(&home).await?;
+        let services = Arc::new(Services {
+            audit: Audit::new(home.state.join("audit"), store.clone(), settings.max_audit_bytes),
+            terminal: OnceLock::new(),
+            watchdog: Watchdog::new(program.clone()),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            secret: OnceCell::new(),
+            program,
+            store,
+            home,
+        });
+        let background = services.clone();
+        let chores = async move { tokio::join!(background.audit.keep_synced(), background.tidy()) };
+        tokio::spawn(services.stopping.clone().run_until_cancelled_owned(chores));
+        Ok(services)
+    }
+
+    async fn tidy(&self) {
+        let mut pause = Duration::from_secs(20);
+        loop {
+            tokio::time::sleep(std::mem::replace(&mut pause, TIDY_INTERVAL)).await;
+            let _ = self.store.sweep().await.inspect_err(|error| tracing::warn!("{error}"));
+        }
+    }
+
+    /// A secret that all gateways on this store share.
+    pub(crate) async fn secret(&self) -> io::Result<&str> {
+        Ok(&self.secret_and_seal().await?.0)
+    }
+
+    pub(crate) async fn seal(&self) -> io::Result<&Seal> {
+        Ok(&self.secret_and_seal().await?.1)
+    }
+
+    async fn secret_and_seal(&self) -> io::Result<&(String, Seal)> {
+        let load = async || {
+            let secret = self.store.shelf("store", "").get_or_put("secret", || unguessable() + &unguessable()).await?;
+            Ok((secret.clone(), Seal::new(secret)))
+        };
+        self.secret.get_or_try_init(load).await
+    }
+
+    pub(crate) async fn close(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.audit.sync().await;
+    }
+}
