@@ -4,15 +4,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use trunkline_mcp::protocol::names::extension;
-use trunkline_mcp::{Caller, Events, Identity};
+use trunkline_mcp::{Caller, Events, Identity, Json};
 
+use crate::context::{self, Budget, Context};
 use crate::gateway::Entrance;
 use crate::guard::flow::Flow;
 use crate::guard::policy::Who;
+use crate::guard::subject::Subject;
 use crate::upstream::{Instance, Watcher};
 use crate::view::{Audience, List, View};
 use crate::{Gateway, Services, Setup};
@@ -34,6 +37,7 @@ pub struct Client {
     pub(crate) flow: Mutex<Flow>,
     pub instances: Vec<Arc<Instance>>,
     pub audience: Audience,
+    pub context: Context,
     pub events: Events,
     /// Set until the client has been told that its servers' state was lost.
     pub has_lapsed: AtomicBool,
@@ -49,6 +53,7 @@ pub struct Client {
 #[derive(Default)]
 struct Views {
     current: Option<Arc<View>>,
+    seniors: Vec<String>,
     /// The view that the client knows, while the news of a later one has not gone out.
     outdated: Option<Arc<View>>,
 }
@@ -59,14 +64,18 @@ impl Client {
         let upstreams =
             setup.upstreams.iter().filter(|upstream| entrance.only.as_ref().is_none_or(|only| *only == upstream.name));
         let instances: Vec<_> = upstreams.map(|upstream| gateway.instance(upstream, &setup, caller)).collect();
+        let agent: String = caller.client_info().map(|info| info.name.chars().take(100).collect()).unwrap_or_default();
+        let context = Context::new(&setup.settings, entrance.app.as_deref(), &agent, entrance.is_person);
         let client = Arc::new_cyclic(|this| Client {
             audience: Audience {
                 is_direct: entrance.only.is_some(),
                 shows_apps: caller.capabilities().has_extension(extension::APPS),
+                gets_handles: context.direct != Budget::default(),
             },
+            context,
             services: gateway.services().clone(),
             app: entrance.app.clone(),
-            agent: caller.client_info().map(|info| info.name.chars().take(100).collect()).unwrap_or_default(),
+            agent,
             identity: caller.identity().cloned(),
             approves_all: entrance.approves_all,
             flow: Mutex::default(),
@@ -93,12 +102,33 @@ impl Client {
     /// The view as it is now.
     pub fn view(&self) -> Arc<View> {
         let who = Who { app: self.app.as_deref(), identity: self.identity.as_ref() };
-        let make = || {
-            View::new(&self.instances, self.audience, |subject| {
-                Some(self.setup.policy.denial(subject, who)?.name.clone())
-            })
+        let denial = |subject: Subject<'_>| Some(self.setup.policy.denial(subject, who)?.name.clone());
+        let Views { current, seniors, .. } = &mut *self.views.lock();
+        current.get_or_insert_with(|| Arc::new(View::new(&self.instances, seniors, self.audience, denial))).clone()
+    }
+
+    /// One of a view's lists, as this client gets it.
+    pub fn list<'v>(&self, view: &'v View, list: List) -> &'v Json {
+        if list == List::Tools { context::tool_list(self, view) } else { view.list(list) }
+    }
+
+    /// The server whose prefix a name has.
+    pub fn server_prefixing(&self, name: &str) -> Option<&Arc<Instance>> {
+        let has = |instance: &&Arc<Instance>| {
+            name.strip_prefix(&instance.upstream.label).is_some_and(|rest| rest.starts_with("__"))
         };
-        self.views.lock().current.get_or_insert_with(|| Arc::new(make())).clone()
+        self.instances.iter().filter(has).max_by_key(|instance| instance.upstream.label.len())
+    }
+
+    /// The view as soon as it has what is wanted, and else once it has settled.
+    pub async fn view_with(&self, has_it: impl Fn(&View) -> bool) -> Arc<View> {
+        loop {
+            match tokio::time::timeout(Duration::from_millis(250), self.settled_view()).await {
+                Ok(view) => return view,
+                Err(_) if has_it(&self.view()) => return self.view(),
+                Err(_) => {}
+            }
+        }
     }
 
     /// A token's claims may change while its client lasts, so a call is judged by its own.
@@ -114,10 +144,12 @@ impl Client {
     /// The view once every catalog is known, or the client has waited long enough.
     pub async fn settled_view(&self) -> Arc<View> {
         if !self.is_settled.load(Ordering::Relaxed) {
-            let settling = futures_util::future::join_all(self.instances.iter().map(|instance| instance.settled()));
             match self.patience {
-                Some(deadline) => drop(tokio::time::timeout_at(deadline, settling).await),
-                None => drop(settling.await),
+                Some(deadline) => drop(
+                    tokio::time::timeout_at(deadline, join_all(self.instances.iter().map(|it| it.worth_the_wait())))
+                        .await,
+                ),
+                None => drop(join_all(self.instances.iter().map(|instance| instance.settled())).await),
             }
             self.is_settled.store(true, Ordering::Relaxed);
         }
@@ -147,7 +179,7 @@ impl Client {
         let Some(outdated) = self.views.lock().outdated.take() else { return };
         let view = self.view();
         for list in List::ALL {
-            if outdated.list(list) != view.list(list) {
+            if self.list(&outdated, list) != self.list(&view, list) {
                 self.events.emit(&list.terms().3);
             }
         }
@@ -157,7 +189,12 @@ impl Client {
 impl Watcher for Client {
     fn offer_changed(&self) {
         let mut views = self.views.lock();
-        let (Some(replaced), None) = (views.current.take(), &views.outdated) else { return };
+        // Until the client has been given a list, it knows no names and needs no news.
+        let Some(replaced) = views.current.take().filter(|_| self.is_settled.load(Ordering::Relaxed)) else { return };
+        views.seniors = replaced.seniors();
+        if views.outdated.is_some() {
+            return;
+        }
         views.outdated = Some(replaced);
         // Servers that start together are announced together.
         let client = self.this.clone();

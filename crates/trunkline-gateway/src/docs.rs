@@ -41,14 +41,10 @@ pub async fn server(folder: Option<PathBuf>) -> Result<Server, Error> {
     let server = Server::new("docs", env!("CARGO_PKG_VERSION")).instructions(format!("Searches and reads {subject}."));
     for (name, text) in &pages {
         let title = text.lines().next().and_then(|line| line.strip_prefix("# ")).map(|title| title.trim().to_owned());
+        let mime_type = if title.is_some() { "text/markdown" } else { "text/plain" };
         let (name, key) = (name.clone(), name.clone());
-        let definition = Resource {
-            uri: uri_of(&name),
-            name,
-            title,
-            mime_type: Some("text/markdown".to_owned()),
-            ..Resource::default()
-        };
+        let definition =
+            Resource { uri: uri_of(&name), name, title, mime_type: Some(mime_type.to_owned()), ..Resource::default() };
         server.add(Part::resource(definition, move |context| {
             let key = key.clone();
             async move { Ok(page(trunkline_mcp::Provided::provide(&context)?, key).await) }
@@ -71,8 +67,16 @@ fn read_folder(folder: &Path) -> Result<BTreeMap<String, String>, Error> {
     let (mut pages, mut bytes) = (BTreeMap::new(), 0);
     let mut walk = ignore::WalkBuilder::new(folder);
     for entry in walk.max_filesize(Some(LARGEST_FILE)).sort_by_file_name(Ord::cmp).build().flatten() {
-        let text =
-            entry.file_type().filter(|kind| kind.is_file()).and_then(|_| crate::home::read_text(entry.path()).ok());
+        let text = entry.file_type().filter(|kind| kind.is_file()).and_then(|_| {
+            let is_named_as_text = entry.path().extension().is_some_and(|ending| ending == "md" || ending == "txt");
+            crate::home::read_text(entry.path())
+                .inspect_err(|error| {
+                    if is_named_as_text {
+                        tracing::warn!("a page is left out: {error}")
+                    }
+                })
+                .ok()
+        });
         let Some(text) = text.filter(|text| !text.contains('\0')) else { continue };
         let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
         let name = Some(page_name(path))
@@ -117,7 +121,16 @@ impl Library {
 
 fn split(page: &str, text: &str) -> Vec<Passage> {
     let (mut passages, mut heading, mut is_code) = (Vec::<Passage>::new(), "", false);
-    for line in text.lines() {
+    // A file may be one long line.
+    let lines = text.lines().flat_map(|line| {
+        let mut size = 0;
+        let is_cut = move |letter: char| {
+            size = if size > PASSAGE_CHARS + 100 || (size > PASSAGE_CHARS && letter == ' ') { 0 } else { size + 1 };
+            size == 0
+        };
+        line.split_inclusive(is_cut).chain(line.is_empty().then_some(""))
+    });
+    for line in lines {
         is_code ^= line.starts_with("```");
         let is_heading = !is_code && line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
         heading = if is_heading { line.trim_start_matches(['#', ' ']) } else { heading };
@@ -141,7 +154,7 @@ fn search(
     let (passages, index) = library.passages();
     let hits = index.search(&query, None, limit.unwrap_or(3).into(), |_| true).into_iter().map(|hit| {
         let Passage { page, heading, text } = &passages[hit.index];
-        format!("## {heading} ({})\n{}", uri_of(page), text[..text.floor_char_boundary(2 * PASSAGE_CHARS)].trim())
+        format!("## {heading} ({})\n{}", uri_of(page), text.trim())
     });
     hits.reduce(|all, hit| format!("{all}\n\n{hit}"))
         .unwrap_or_else(|| format!("No passage has the words {query:?}. Try others."))

@@ -4,9 +4,11 @@
 //! is not stable.
 
 pub mod access;
+pub mod apps;
 pub mod audit;
 pub mod client;
 pub mod config;
+pub mod context;
 mod docs;
 mod gateway;
 pub mod guard;

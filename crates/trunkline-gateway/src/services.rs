@@ -10,6 +10,7 @@ use trunkline_mcp::{BoxFuture, Object, Request, Seal, unguessable};
 
 use crate::audit::Audit;
 use crate::config::Settings;
+use crate::context::Meanings;
 use crate::upstream::watchdog::Watchdog;
 use crate::{Home, Store};
 
@@ -23,6 +24,7 @@ pub struct Services {
     pub home: Home,
     pub store: Store,
     pub audit: Audit,
+    pub meanings: Meanings,
     /// Set where a person is watching, for approvals that a client cannot ask for.
     pub terminal: OnceLock<Terminal>,
     pub(crate) program: Option<PathBuf>,
@@ -38,6 +40,7 @@ impl Services {
         let store = Store::open(&home).await?;
         let services = Arc::new(Services {
             audit: Audit::new(home.state.join("audit"), store.clone(), settings.max_audit_bytes),
+            meanings: Meanings::new(&settings.search, &home, store.clone()),
             terminal: OnceLock::new(),
             watchdog: Watchdog::new(program.clone()),
             stopping: CancellationToken::new(),

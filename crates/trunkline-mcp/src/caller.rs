@@ -194,8 +194,13 @@ impl Caller {
     }
 
     /// A caller for one part of this call, to be run as a [`Call`](crate::Call) whose steps the provider relays
-    /// or handles.
+    /// or handles. It asks for no progress, since that of several parts would not add up.
     pub fn nested(&self) -> Caller {
-        Caller::new(Profile { is_stateless: false, param_headers: None, ..self.profile().clone() })
+        Caller::new(Profile {
+            is_stateless: false,
+            wants_progress: false,
+            param_headers: None,
+            ..self.profile().clone()
+        })
     }
 }

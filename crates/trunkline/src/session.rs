@@ -121,10 +121,11 @@ pub fn chosen(state: &trunkline_gateway::client::Client, names: &[String]) -> Re
 
 /// Sends a request with a progress bar. One that names nothing that exists is the person's slip.
 pub async fn request(local: &Local, method: &'static str, params: Object, label: &str) -> Result<Object> {
+    terminal::form::set_occasion(label);
     let bar = terminal::progress::Bar::start(label);
     let outcome = local.client.request(method, params).on_progress(bar.reporter()).await;
     outcome.map_err(|error: Error| match error.code() {
-        code::INVALID_PARAMS => Misuse(error.to_string()).into(),
+        code::INVALID_PARAMS | code::RESOURCE_NOT_FOUND => Misuse(error.to_string()).into(),
         _ if error.kind() == trunkline_mcp::ErrorKind::Answered => {
             let data = error.data().map(|data| format!(" {data}")).unwrap_or_default();
             anyhow::anyhow!("{error} (error {}{data})", error.code())

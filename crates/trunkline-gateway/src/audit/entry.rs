@@ -92,7 +92,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn set_target(&mut self, server: &'a str, route: Route) {
-        (self.record.server, self.record.wrapped) = (server.into(), route == Route::Wrapped);
+        (self.record.server, self.record.wrapped) = (server.into(), route != Route::Direct);
     }
 
     pub fn set_arguments(&mut self, masked: Json, size: usize) {

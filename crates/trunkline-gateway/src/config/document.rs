@@ -76,6 +76,16 @@ impl Document {
         if let Some(index) = settings.policy.iter().position(|rule| rule.action.is_none() && rule.rate.is_none()) {
             return Err(self.error(&[SETTINGS, "policy", &index.to_string()], "a rule needs an `action` or a `rate`"));
         }
+        let sizes = [
+            ("maxMessageBytes", settings.max_message_bytes),
+            ("maxCallsInFlight", settings.max_calls_in_flight),
+            ("maxClients", settings.max_clients),
+            ("maxToolsPerServer", settings.max_tools_per_server),
+            ("startSeconds", settings.start_seconds as usize),
+        ];
+        if let Some((key, _)) = sizes.iter().find(|(_, limit)| *limit == 0) {
+            return Err(self.error(&[SETTINGS, key], "with 0 nothing could work; raise it, or remove it"));
+        }
         if !(1..=1000).contains(&settings.max_depth) {
             return Err(self.error(&[SETTINGS, "maxDepth"], "it must be from 1 to 1000"));
         }

@@ -16,7 +16,7 @@ pub use self::rules::{
     Action, Actions, Class, Condition, FixedArguments, Hook, Label, Labelling, Moment, Rate, Rule, Sandbox,
 };
 pub use self::server::{Kind, Selection, ServerEntry, Text};
-pub use self::settings::{Discovery, Settings};
+pub use self::settings::{Discovery, SearchSettings, Settings};
 use crate::Home;
 
 /// Which configuration to use.

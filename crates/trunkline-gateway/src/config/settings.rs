@@ -10,6 +10,19 @@ use super::{FixedArguments, Hook, Labelling, Rule};
 pub struct Settings {
     /// Whether tools are listed, or found by searching.
     pub discovery: Discovery,
+    /// Results past this many characters are stored, and the model gets a preview. 0 is never. By default it is the
+    /// app's own limit.
+    pub max_result_chars: Option<usize>,
+    /// After this long, a call goes on as a task or behind a handle. 0 is never. By default it is shortly before the
+    /// app would give up.
+    pub long_call_seconds: Option<f64>,
+    pub search: SearchSettings,
+    /// A script's own running time.
+    pub script_seconds: u64,
+    /// A script's memory.
+    pub max_script_bytes: usize,
+    /// The size of all stored results together. The oldest are removed.
+    pub max_stored_bytes: u64,
     /// What may be called. Deny beats ask, which beats allow, which beats the defaults.
     pub policy: Vec<Rule>,
     /// Arguments that are filled in and hidden from the model.
@@ -50,11 +63,27 @@ pub enum Discovery {
     Deferred,
 }
 
+/// How tools are searched by meaning.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SearchSettings {
+    /// `english`, `multilingual`, `none`, a model's name on its hub, or a folder.
+    pub model: Option<String>,
+    /// The URL of a mirror of the hub.
+    pub mirror: Option<String>,
+}
+
 impl Default for Settings {
     fn default() -> Settings {
         let Limits { max_message_bytes, max_calls_in_flight, max_clients } = Limits::default();
         Settings {
             discovery: Discovery::Auto,
+            max_result_chars: None,
+            long_call_seconds: None,
+            search: SearchSettings::default(),
+            script_seconds: 30,
+            max_script_bytes: 128 << 20,
+            max_stored_bytes: 1 << 30,
             policy: Vec::new(),
             arguments: Vec::new(),
             hooks: Vec::new(),

@@ -43,6 +43,8 @@ pub enum Route {
     Direct,
     /// Inside a meta-tool, a script or a chat, where no app does.
     Wrapped,
+    /// Through `call_read_tool`, which an app may allow once and for all.
+    ReadOnly,
 }
 
 /// One call to something of one server. A prompt or resource stands here as a tool that only reads.

@@ -49,8 +49,10 @@ impl<'a> Subject<'a> {
     }
 
     pub fn is_named(&self, pattern: &str) -> bool {
+        // A server must not come under another's rule by calling its own tool `other__name`.
+        let skipped = usize::from(self.kind != Kind::Resource && pattern.contains("__"));
         let pattern = WildMatch::new(pattern);
-        self.spellings().iter().any(|spelling| pattern.matches(spelling))
+        self.spellings().iter().skip(skipped).any(|spelling| pattern.matches(spelling))
     }
 
     pub fn is_on(&self, pattern: &str) -> bool {

@@ -62,16 +62,16 @@ pub fn explain(instance: &Instance, error: Error, is_repeatable: bool) -> Error 
     let text = match error.kind() {
         ErrorKind::Answered | ErrorKind::Cancelled => return error,
         ErrorKind::NotSent => format!(
-            "Not run: the server {name} is not available: {why}\nTry again later. If it goes on, ask the user to run `trunkline list`, which shows what is wrong."
+            "Not run: the server {name} is not available: {why}\nTry again later. If it goes on, ask the user to run `trunkline doctor`, which shows what is wrong."
         ),
         ErrorKind::Unauthorized => {
             format!("Not run: the server {name} refused the credentials: {why}\nAsk the user to check its headers.")
         }
         _ if is_repeatable => format!(
-            "The server {name} failed before it answered: {why}\nThe call changes nothing, so it is safe to try again."
+            "The server {name} gave no usable answer: {why}\nThe call changes nothing, so it is safe to try again."
         ),
         _ => format!(
-            "The outcome is unknown: the server {name} failed before it answered: {why}\n\
+            "The outcome is unknown: the server {name} gave no usable answer: {why}\n\
              The call may have taken effect, and was not sent again. Check whether it did before you repeat it."
         ),
     };

@@ -49,8 +49,8 @@ async fn subscribe(view: &View, located: &Located, caller: &Caller) -> Option<Ca
 
 impl Watch {
     async fn relay(mut self, caller: &Caller) {
-        let mut pause = Duration::from_millis(250);
         loop {
+            let mut pause = Duration::from_millis(250);
             let mut update = match self.call.step().await {
                 Step::Signal(Signal::Notify(update)) if update.method() == method::RESOURCE_UPDATED => update,
                 Step::Signal(_) => continue,

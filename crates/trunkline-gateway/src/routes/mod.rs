@@ -6,7 +6,7 @@ mod listen;
 mod miss;
 mod prompts;
 mod resources;
-mod tools;
+pub(crate) mod tools;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use trunkline_mcp::{BoxFuture, Caller, Error, Object, Outcome, Request, object, 
 pub use self::miss::Miss;
 pub use self::tools::Target;
 use crate::client::Client;
+use crate::context;
 use crate::view::List;
 
 /// A running server that does not announce changes to its tools is listed again after this long.
@@ -26,7 +27,7 @@ const RELIST_TIME: Duration = Duration::from_secs(1);
 
 pub fn answer(client: Arc<Client>, request: Request, caller: &Caller) -> BoxFuture<'_, Outcome> {
     match request.method() {
-        method::CALL_TOOL => Box::pin(tools::call(client, request, caller)),
+        method::CALL_TOOL => Box::pin(context::call(client, request, caller)),
         _ => Box::pin(async move { answer_other(&client, request, caller).await }),
     }
 }
@@ -39,9 +40,17 @@ async fn answer_other(client: &Client, request: Request, caller: &Caller) -> Out
         method::DISCOVER => Ok(discovery::describe(&*client.settled_view().await)),
         method::LISTEN => listen::listen(client, &request, caller).await,
         method::GET_PROMPT => prompts::get(client, request, caller).await,
-        method::READ_RESOURCE | method::READ_DIRECTORY | method::GET_SKILL => {
-            resources::read(client, request, caller).await
+        method::READ_RESOURCE => {
+            let uri = request.required("uri")?.into_owned();
+            match context::read_as_resource(client, caller, &uri).await {
+                Some(stored) => stored,
+                None => {
+                    Ok(context::shorten_resource(client, caller, &uri, resources::read(client, request, caller).await?)
+                        .await)
+                }
+            }
         }
+        method::READ_DIRECTORY | method::GET_SKILL => resources::read(client, request, caller).await,
         method::COMPLETE => prompts::complete(client, request, caller).await,
         method::ROOTS_CHANGED => {
             client.instances.iter().for_each(|instance| instance.roots_changed());
@@ -74,5 +83,5 @@ async fn list(client: &Client, list: List, request: &Request) -> Outcome {
     if !refreshes.is_empty() {
         let _ = tokio::time::timeout(RELIST_TIME, futures_util::future::join_all(refreshes)).await;
     }
-    only_page(request, object! { member => client.view().list(list) })
+    only_page(request, object! { member => client.list(&client.view(), list) })
 }

@@ -10,7 +10,12 @@ use crate::view::{Tool, View};
 
 /// A prompt's server, and that server's name for it.
 async fn locate(client: &Client, name: &str) -> Result<(Arc<View>, usize, String), Miss> {
-    let view = client.settled_view().await;
+    let mut view = client.view_with(|view| view.prompts.contains_key(name)).await;
+    if let Some(instance) = client.server_prefixing(name).filter(|_| !view.prompts.contains_key(name)) {
+        Miss::unless_barred(client, Kind::Prompt, name)?;
+        instance.ready().await.map_err(|error| Miss::Unavailable(forward::explain(instance, error, true)))?;
+        view = client.view();
+    }
     Miss::unless_barred(client, Kind::Prompt, name)?;
     let listed = view.prompts.get(name).map(|route| (route.server, route.to.0.clone()));
     let unlisted = || client.transparent_server().and(view.servers.first()).map(|_| (0, name.to_owned()));

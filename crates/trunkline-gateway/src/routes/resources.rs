@@ -9,11 +9,16 @@ use crate::guard::{Attempt, Refusal, Route};
 use crate::view::{Located, Tool, View};
 
 async fn locate(client: &Client, uri: &str) -> Result<(Arc<View>, Located), Error> {
-    let view = client.settled_view().await;
+    let view = client.view_with(|view| view.lists(uri)).await;
     let linker = || client.linker_of(uri).and_then(|name| view.index_of(&name));
     let unlisted =
         || Some(Located { server: linker().or_else(|| view.guess(uri))?, uri: uri.to_owned(), is_aliased: false });
-    let located = view.locate(uri).or_else(unlisted).ok_or_else(|| Error::resource_not_found(uri))?;
+    // A link says whose a URI is more surely than another server's template does.
+    let located = view
+        .locate(uri)
+        .filter(|_| view.lists(uri) || linker().is_none())
+        .or_else(unlisted)
+        .ok_or_else(|| Error::resource_not_found(uri))?;
     Ok((view, located))
 }
 

@@ -7,8 +7,9 @@ use trunkline_mcp::{Caller, ErrorKind, Json, Object, Outcome, Request, error_res
 use super::forward;
 use super::miss::Miss;
 use crate::client::Client;
+use crate::config::Class;
 use crate::guard::subject::Kind;
-use crate::guard::{Attempt, Route};
+use crate::guard::{Attempt, Refusal, Route};
 use crate::upstream::Instance;
 use crate::view::{Tool, View};
 
@@ -40,13 +41,22 @@ impl Target {
         }
     }
 
+    fn reached_by(self, route: Route, name: &str) -> Result<Target, Miss> {
+        match route {
+            Route::Wrapped | Route::ReadOnly if self.tool.is_app_only => {
+                Err(Miss::Unknown(crate::unknown("tool", name, [])))
+            }
+            Route::ReadOnly if self.tool.class != Class::Read => Err(Miss::Barred(Refusal::new(
+                "denied",
+                format!("{name} is not known to be read-only. Use call_tool for it."),
+            ))),
+            _ => Ok(self),
+        }
+    }
+
     pub fn attempt<'a>(&'a self, shown: &'a str, route: Route) -> Attempt<'a> {
         Attempt { kind: Kind::Tool, instance: self.instance(), tool: &self.tool, shown, route }
     }
-}
-
-pub async fn call(client: Arc<Client>, request: Request, caller: &Caller) -> Outcome {
-    as_result(run(&client, request, caller, Route::Direct).await)
 }
 
 /// What the gateway has to say about a call is said to the model. Only protocol faults and a server's own errors stay
@@ -64,9 +74,13 @@ pub fn as_result(outcome: Outcome) -> Outcome {
 pub async fn run(client: &Client, request: Request, caller: &Caller, route: Route) -> Outcome {
     let named = request.params.get("name").cloned().unwrap_or(Json::NULL);
     let name = named.as_str().map_or_else(|| request.required("name").map(|name| name.into_owned().into()), Ok)?;
-    let target = match Target::named(client, &name).await {
+    let target = match Target::named(client, &name).await.and_then(|target| target.reached_by(route, &name)) {
         Ok(target) => target,
-        Err(miss) => return Err(Box::pin(miss.record(client, caller, Kind::Tool, &name, &request)).await),
+        Err(miss) => {
+            let error = Box::pin(miss.record(client, caller, Kind::Tool, &name, &request)).await;
+            // Inside a wrapper, a wrong name is a wrong argument, and the model's to mend.
+            return Err(if route == Route::Direct { error } else { error.with_kind(ErrorKind::NotSent) });
+        }
     };
     let instance = target.instance();
     if route == Route::Direct {
@@ -87,8 +101,7 @@ pub async fn run(client: &Client, request: Request, caller: &Caller, route: Rout
 
 /// Starts the server that has, or may have, a tool, and looks it up in the live catalog.
 async fn resolve(client: &Client, name: &str) -> Result<Target, Miss> {
-    let named =
-        client.instances.iter().filter(|instance| is_prefix(instance, name)).max_by_key(|it| it.upstream.label.len());
+    let named = client.server_prefixing(name);
     match named {
         _ if Target::find(client, name).is_some() => {}
         Some(instance) => instance.settled().await,
@@ -116,10 +129,6 @@ async fn resolve(client: &Client, name: &str) -> Result<Target, Miss> {
     Target::find(client, name)
         .or_else(unlisted)
         .ok_or_else(|| Miss::Unknown(crate::unknown("tool", name, client.view().tools.keys())))
-}
-
-fn is_prefix(instance: &Instance, name: &str) -> bool {
-    name.strip_prefix(&instance.upstream.label).is_some_and(|rest| rest.starts_with("__"))
 }
 
 fn note_lapse(client: &Client, result: &mut Object) {

@@ -66,7 +66,10 @@ impl Store {
     }
 
     async fn prepare(&self) -> io::Result<()> {
-        self.0.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL").await.map_err(failed)?;
+        self.0
+            .execute("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            .await
+            .map_err(failed)?;
         self.0.execute(SCHEMA).await.map_err(failed)?;
         match self.shelf("store", "").get_or_put("format", || FORMAT).await? {
             FORMAT => Ok(()),

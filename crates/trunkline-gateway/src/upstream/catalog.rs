@@ -1,10 +1,12 @@
 //! All that a server lists, fetched from it or taken from the store.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use trunkline_mcp::protocol::code;
 use trunkline_mcp::protocol::names::{extension, method};
 use trunkline_mcp::{Caller, Capabilities, Era, Error, Json, Object, list_all, sha256};
 
@@ -15,7 +17,8 @@ const REFRESH_AFTER: Duration = Duration::from_secs(24 * 3600);
 /// A catalog that no refresh has touched for this long belongs to settings that are no longer in use.
 const KEPT_FOR: Duration = Duration::from_secs(180 * 24 * 3600);
 /// Slow lists of resources must not hold up a server's tools.
-const SIDE_LIST_TIME: Duration = Duration::from_secs(5);
+const FIRST_SIDE_LIST_TIME: Duration = Duration::from_millis(1500);
+const SIDE_LIST_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalog {
@@ -34,8 +37,16 @@ pub struct Stored {
 }
 
 impl Catalog {
-    /// A list other than the tools that cannot be had stays as it was in `before`.
-    pub async fn fetch(server: &Running, caller: &Caller, most: usize, before: &Catalog) -> Result<Catalog, Error> {
+    /// A list other than the tools that cannot be had stays as it was in `before`. Also tells whether one was too slow.
+    pub async fn fetch(
+        server: &Running,
+        caller: &Caller,
+        most: usize,
+        before: &Catalog,
+        is_awaited: bool,
+    ) -> Result<(Catalog, bool), Error> {
+        let (time, is_partial) =
+            (if is_awaited { FIRST_SIDE_LIST_TIME } else { SIDE_LIST_TIME }, AtomicBool::new(false));
         let mut catalog = Catalog { discovery: server.discovery.clone(), ..Catalog::default() };
         let capabilities = catalog.capabilities();
         let list = async |method, member| {
@@ -45,9 +56,15 @@ impl Catalog {
             if !capabilities.has(capability) {
                 return Vec::new();
             }
-            let listed =
-                tokio::time::timeout(SIDE_LIST_TIME, list(method, member)).await.map_err(Error::internal).flatten();
-            listed.inspect_err(|error| tracing::debug!("{method} failed: {error}")).unwrap_or_else(|_| before.clone())
+            match tokio::time::timeout(time, list(method, member)).await {
+                Ok(Ok(entries)) => return entries,
+                Ok(Err(error)) if error.code() == code::METHOD_NOT_FOUND => {}
+                Ok(Err(error)) => {
+                    tracing::warn!("a server's {member} are not listed: {}", crate::text::harmless(&error.message()))
+                }
+                Err(_) => is_partial.store(true, Ordering::Relaxed),
+            }
+            before.clone()
         };
         let tools;
         (tools, catalog.prompts, catalog.resources, catalog.templates, catalog.skills) = tokio::join!(
@@ -60,7 +77,7 @@ impl Catalog {
         // Some servers have tools without declaring them, so all are asked; only those that declare them must answer.
         catalog.tools =
             tools.or_else(|error| if capabilities.has(&["tools"]) { Err(error) } else { Ok(Vec::new()) })?;
-        Ok(catalog)
+        Ok((catalog, is_partial.into_inner()))
     }
 
     pub fn capabilities(&self) -> Capabilities {

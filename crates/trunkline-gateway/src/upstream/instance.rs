@@ -50,12 +50,15 @@ pub(super) struct State {
     starting: Option<Shared<BoxFuture<'static, Started>>>,
     failure: Option<Error>,
     is_loading: bool,
+    is_known_to_hang: bool,
     pub roots: super::roots::Roots,
     /// The count of verdicts that the offer reflects.
     pub verdicts: u64,
     pub watchful_polls: u32,
     /// Whether a client has called this run of the server, which may therefore hold state.
     pub was_used: bool,
+    /// Whether a list took too long to be waited for.
+    pub is_partial: bool,
     watchers: Vec<Weak<dyn Watcher>>,
 }
 
@@ -121,7 +124,17 @@ impl Instance {
                 {
                     self.publish_stored(similar.catalog).await;
                 }
+                let hanging = store.shelf("hanging", "").lasting(CHECK_INTERVAL);
+                if matches!(self.health(), Health::Starting)
+                    && let Ok(Some(true)) = hanging.get(&self.upstream.fingerprint).await
+                {
+                    self.state.lock().is_known_to_hang = true;
+                    self.changed.notify_waiters();
+                }
                 sleep(REFRESH_DELAY).await;
+                if self.offer().is_none() && matches!(self.health(), Health::Starting) {
+                    let _ = hanging.put(&self.upstream.fingerprint, &true).await;
+                }
             }
         }
         let mut pause = Duration::from_secs(2);
@@ -178,10 +191,19 @@ impl Instance {
 
     /// Waits until there is a catalog, or a reason why there is none.
     pub async fn settled(self: &Arc<Self>) {
+        self.until(|state| state.offer.is_some() || state.failure.is_some()).await
+    }
+
+    /// [`Instance::settled`], but not for a server that has kept an earlier client waiting in vain.
+    pub async fn worth_the_wait(self: &Arc<Self>) {
+        self.until(|state| state.offer.is_some() || state.failure.is_some() || state.is_known_to_hang).await
+    }
+
+    async fn until(self: &Arc<Self>, is_done: impl Fn(&State) -> bool) {
         self.load();
         loop {
             let changed = self.changed.notified();
-            if self.offer().is_some() || self.state.lock().failure.is_some() {
+            if is_done(&self.state.lock()) {
                 return;
             }
             changed.await;
@@ -225,6 +247,13 @@ impl Instance {
     /// Records how a start has ended, in words that hold no secret.
     pub(super) fn started(&self, started: Started) -> Started {
         let started = started.map_err(|error| self.masked(error));
+        if let (Err(error), None) = (&started, &self.state.lock().failure) {
+            tracing::warn!(
+                "the server {} is not available: {}",
+                self.upstream.name,
+                crate::text::harmless(&error.message())
+            );
+        }
         {
             let mut state = self.state.lock();
             (state.running, state.failure, state.starting) = (started.clone().ok(), started.clone().err(), None);
@@ -254,12 +283,13 @@ impl Instance {
         let (began, before, settings) = (Instant::now(), self.offer(), &self.setup.settings);
         let nothing = Catalog::default();
         let known = before.as_ref().map_or(&nothing, |offer| &offer.catalog);
-        let fetching = Catalog::fetch(running, &self.caller, settings.max_tools_per_server, known);
+        let fetching = Catalog::fetch(running, &self.caller, settings.max_tools_per_server, known, last.is_none());
         let silent = |_| {
             Error::local(ErrorKind::NotSent, format!("it did not list its tools within {} s", settings.start_seconds))
         };
-        let catalog =
+        let (catalog, is_partial) =
             tokio::time::timeout(Duration::from_secs(settings.start_seconds), fetching).await.map_err(silent)??;
+        self.state.lock().is_partial = is_partial;
         let is_new = before.is_none() || catalog != *known;
         if (is_new || last.is_none_or(|last| last.elapsed() >= CHECK_INTERVAL))
             && let Err(error) = self.place.save(&self.services.store, &catalog).await

@@ -70,10 +70,10 @@ impl Instance {
         let caller: Caller = self.caller.posing_as(context.era, context.capabilities.clone());
         let running = Running::start(&upstream, &self.setup, &self.services, &caller, &[]).await.ok()?;
         let (settings, nothing) = (&self.setup.settings, Catalog::default());
-        let fetching = Catalog::fetch(&running, &caller, settings.max_tools_per_server, &nothing);
+        let fetching = Catalog::fetch(&running, &caller, settings.max_tools_per_server, &nothing, true);
         let catalog = tokio::time::timeout(Duration::from_secs(settings.start_seconds), fetching).await;
         self.services.tasks.spawn(async move { running.close().await });
-        catalog.ok()?.ok()
+        catalog.ok()?.ok().map(|(catalog, _)| catalog)
     }
 
     /// Applies what the person has approved or rejected since the catalog was last offered.

@@ -78,6 +78,9 @@ async fn listen(instance: &Instance, running: &Running) -> Option<Call> {
 
 async fn follow(instance: &Instance, running: &Running, mut changes: Option<Call>) {
     let mut pause = REFRESH_PAUSE;
+    if instance.state.lock().is_partial {
+        instance.refresh(Duration::ZERO).await;
+    }
     while let Some(call) = &mut changes {
         match call.step().await {
             Step::Signal(Signal::Notify(notification)) if Event::of(&notification).is_some() => pause = REFRESH_PAUSE,

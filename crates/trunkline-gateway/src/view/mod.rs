@@ -31,7 +31,12 @@ pub struct View {
     denied_uris: HashSet<(usize, String)>,
     /// The first server that mentions each URI.
     owners: HashMap<String, usize>,
+    /// The servers in the order in which they choose names and URIs.
+    seniority: Vec<usize>,
     lists: [OnceLock<Json>; List::ALL.len()],
+    /// The tools as this view's client is given them, and their index.
+    pub(crate) listed_tools: OnceLock<Json>,
+    pub(crate) searchable: tokio::sync::OnceCell<Arc<crate::context::search::Searchable>>,
 }
 
 pub struct Served {
@@ -51,11 +56,26 @@ pub struct Audience {
     /// The client has one server, at that server's own endpoint.
     pub is_direct: bool,
     pub shows_apps: bool,
+    /// Its results may be shortened, so it needs `read_result` even at a server's own endpoint.
+    pub gets_handles: bool,
+}
+
+impl Audience {
+    /// Whether a name is a meta-tool's here.
+    pub fn reserves(self, name: &str) -> bool {
+        if self.is_direct {
+            self.gets_handles && name == "read_result"
+        } else {
+            crate::context::META_TOOLS.contains(&name)
+        }
+    }
 }
 
 impl View {
+    /// `seniors` are the servers that the client has seen already. They keep their names when a slower one arrives.
     pub fn new(
         instances: &[Arc<Instance>],
+        seniors: &[String],
         audience: Audience,
         denial: impl Fn(Subject<'_>) -> Option<String>,
     ) -> View {
@@ -69,12 +89,32 @@ impl View {
             barred: HashMap::new(),
             denied_uris: HashSet::new(),
             owners: HashMap::new(),
+            seniority: Vec::new(),
             lists: Default::default(),
+            listed_tools: OnceLock::new(),
+            searchable: Default::default(),
         };
-        for (server, Served { instance, offer }) in view.servers.iter().enumerate() {
+        view.seniority = (0..view.servers.len()).collect();
+        view.seniority.sort_by_cached_key(|server| {
+            seniors.iter().position(|name| *name == view.servers[*server].instance.upstream.name).unwrap_or(usize::MAX)
+        });
+        let labels: HashSet<&str> = instances.iter().map(|instance| instance.upstream.label.as_str()).collect();
+        for &server in &view.seniority {
+            let Served { instance, offer } = &view.servers[server];
             let upstream = &instance.upstream;
-            let names =
-                |name| names::candidates(&upstream.label, name, upstream.entry.is_prefixed() && !audience.is_direct);
+            // `label__` is that server's alone, whether or not it has listed anything yet.
+            let is_anothers = |name: &str| {
+                let prefixes = (0..name.len())
+                    .rev()
+                    .filter(|end| name.as_bytes()[*end..].starts_with(b"__"))
+                    .map(|end| &name[..end]);
+                prefixes.into_iter().find(|prefix| labels.contains(prefix)).is_some_and(|label| label != upstream.label)
+            };
+            let names = |name| {
+                let candidates =
+                    names::candidates(&upstream.label, name, upstream.entry.is_prefixed() && !audience.is_direct);
+                candidates.filter(move |it: &String| !audience.reserves(it) && !(it.ends_with(name) && is_anothers(it)))
+            };
             let bar = |kind, name: &str, shown: &str, class| {
                 Some(Refusal::denied(shown, &denial(Subject { kind, upstream, name, shown, class })?))
             };
@@ -108,7 +148,14 @@ impl View {
                 view.owners.entry(uri.clone()).or_insert(server);
             }
         }
+        view.tools.sort_by(|_, a, _, b| a.server.cmp(&b.server));
+        view.prompts.sort_by(|_, a, _, b| a.server.cmp(&b.server));
         view
+    }
+
+    /// The servers' names, in the order for the next view's `seniors`.
+    pub fn seniors(&self) -> Vec<String> {
+        self.seniority.iter().map(|server| self.servers[*server].instance.upstream.name.clone()).collect()
     }
 
     /// A server's resources, templates or skills, less those that are denied.

@@ -42,18 +42,40 @@ fn keyed(entries: &[Json], key: &str) -> Vec<(String, Object)> {
         .collect()
 }
 
+/// Clients reject a whole list over one entry that breaks the protocol's schema, and here the list is everyone's.
+fn mended(mut tool: Object) -> Object {
+    for name in ["title", "description", "annotations", "outputSchema", "_meta"] {
+        let is_text = matches!(name, "title" | "description");
+        if tool.get(name).is_some_and(|value| !value.text().starts_with(if is_text { '"' } else { '{' })) {
+            tool.remove(name);
+        }
+    }
+    if tool.at(&["inputSchema", "type"]).is_none_or(|kind| kind.text() != "\"object\"") {
+        tool.edit("inputSchema", |schema| schema.set("type", "object"));
+    }
+    tool
+}
+
+fn named(mut entries: Vec<(String, Object)>) -> Vec<(String, Object)> {
+    entries
+        .iter_mut()
+        .filter(|(_, entry)| entry.str("name").is_none())
+        .for_each(|(uri, entry)| entry.set("name", uri.as_str()));
+    entries
+}
+
 impl Offer {
     pub fn new(upstream: &Upstream, setup: &Setup, live: Catalog, reviewed: Reviewed) -> Offer {
         let Reviewed { catalog, mut changed, withheld, is_waiting } = reviewed;
         let tools = keyed(&catalog.tools, "name").into_iter().filter(|(name, _)| upstream.entry.offers(name));
         let tools: IndexMap<_, _> = tools
             .map(|(name, definition)| {
-                let mut tool = Tool::new(name.clone(), definition).with_fixed_arguments(upstream, setup);
+                let mut tool = Tool::new(name.clone(), mended(definition)).with_fixed_arguments(upstream, setup);
                 tool.change = changed.remove(&name);
                 (name, Arc::new(tool))
             })
             .collect();
-        let (resources, skills) = (keyed(&catalog.resources, "uri"), keyed(&catalog.skills, "uri"));
+        let (resources, skills) = (named(keyed(&catalog.resources, "uri")), keyed(&catalog.skills, "uri"));
         let files = skills
             .iter()
             .flat_map(|(_, skill)| skill.objects("resources"))
@@ -68,7 +90,7 @@ impl Offer {
                 .map(Into::into)
                 .filter(|text: &String| !text.trim().is_empty()),
             prompts: keyed(&catalog.prompts, "name"),
-            templates: keyed(&catalog.templates, "uriTemplate"),
+            templates: named(keyed(&catalog.templates, "uriTemplate")),
             patterns: Default::default(),
             tools,
             resources,

@@ -86,6 +86,10 @@ impl Tool {
         self
     }
 
+    pub fn estimated_tokens(&self) -> usize {
+        trunkline_search::estimate_tokens(crate::context::costs::as_shown(&self.definition).text())
+    }
+
     pub fn labels(&self, subject: Subject<'_>, setup: &Setup) -> Labels {
         *self.labels.get_or_init(|| labels_of(subject, &self.definition, &setup.settings.labels))
     }

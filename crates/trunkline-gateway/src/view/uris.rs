@@ -23,7 +23,11 @@ impl View {
         self.owners
             .get(uri)
             .copied()
-            .or_else(|| self.servers.iter().position(|served| served.offer.has_template_for(uri)))
+            .or_else(|| self.seniority.iter().copied().find(|server| self.servers[*server].offer.has_template_for(uri)))
+    }
+
+    pub fn lists(&self, uri: &str) -> bool {
+        self.owners.contains_key(uri)
     }
 
     fn claims(&self, server: usize, uri: &str) -> bool {

@@ -5,6 +5,7 @@ use clap::Args;
 use console::style;
 use futures_util::future::join_all;
 use trunkline_gateway::Local;
+use trunkline_gateway::context::costs::Costs;
 use trunkline_gateway::upstream::{Health, Instance};
 use trunkline_gateway::view::{List as Kind, View};
 use trunkline_mcp::{Json, Object, object};
@@ -24,6 +25,9 @@ pub struct List {
     /// Start the servers and ask them, in place of showing what is stored
     #[arg(long)]
     refresh: bool,
+    /// Show what each server's definitions cost a model, and what deferring saves
+    #[arg(long)]
+    tokens: bool,
     #[command(flatten)]
     bare: BareServer,
 }
@@ -37,6 +41,9 @@ impl List {
     async fn show(&self, local: &Local, as_json: bool) -> Result<ExitCode> {
         let state = local.state();
         let instances = crate::session::chosen(&state, &self.servers)?;
+        if instances.is_empty() {
+            terminal::note("Every server is disabled.");
+        }
         let bar = Bar::start("Listing");
         // A server under development changes from one run to the next.
         join_all(instances.iter().map(async |instance| match self.refresh || instance.upstream.entry.trust {
@@ -46,7 +53,9 @@ impl List {
         .await;
         drop(bar);
         let view = state.view();
-        if as_json {
+        if self.tokens {
+            super::tokens::print(&Costs::of(&state), as_json)?;
+        } else if as_json {
             let lists = Kind::ALL.map(|kind| (kind.terms().1, view.list(kind).clone()));
             let servers: Json = instances.iter().map(|instance| summary(instance)).collect();
             terminal::print(lists.into_iter().collect::<Object>().with("servers", servers))?;

@@ -8,12 +8,15 @@ mod list;
 mod prompt;
 mod read;
 mod review;
+mod search;
 mod serve;
+mod tokens;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use trunkline_gateway::context::jq;
 use trunkline_gateway::sandbox;
 use trunkline_gateway::upstream::watchdog;
 
@@ -34,6 +37,7 @@ pub struct Cli {
 enum Command {
     Serve(serve::Serve),
     List(list::List),
+    Search(search::Search),
     Call(call::Call),
     Read(read::Read),
     Prompt(prompt::Prompt),
@@ -46,6 +50,10 @@ enum Command {
         plan: String,
         command: String,
         args: Vec<String>,
+    },
+    #[command(name = jq::COMMAND, hide = true)]
+    Jq {
+        filter: String,
     },
     #[command(name = watchdog::COMMAND, hide = true)]
     Watchdog,
@@ -63,6 +71,7 @@ impl Cli {
         match self.command {
             Command::Serve(command) => command.run(global).await,
             Command::List(command) => command.run(global).await,
+            Command::Search(command) => command.run(global).await,
             Command::Call(command) => command.run(global).await,
             Command::Read(command) => command.run(global).await,
             Command::Prompt(command) => command.run(global).await,
@@ -73,6 +82,9 @@ impl Cli {
             Command::Confine { plan, command, args } => {
                 anyhow::bail!(sandbox::become_server(&serde_json::from_str(&plan)?, &command, &args))
             }
+            Command::Jq { filter } => Ok(jq::run_here(&filter)
+                .inspect_err(|why| terminal::note(why))
+                .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)),
             Command::Watchdog => {
                 watchdog::run();
                 Ok(ExitCode::SUCCESS)

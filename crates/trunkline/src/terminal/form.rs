@@ -8,6 +8,13 @@ use trunkline_mcp::types::{Elicitation, Elicited, Extra};
 use super::progress::BARS;
 use super::{note, one_line};
 
+/// What is being called, so that the person knows which server a question comes from.
+static OCCASION: std::sync::Mutex<String> = std::sync::Mutex::new(String::new());
+
+pub fn set_occasion(called: &str) {
+    OCCASION.lock().into_iter().for_each(|mut occasion| *occasion = one_line(called, 100));
+}
+
 pub async fn ask(question: Elicitation) -> Elicited {
     at_terminal(move || converse(&question)).await.unwrap_or(Elicited::Cancel)
 }
@@ -30,6 +37,11 @@ pub async fn at_terminal<T: Send + 'static>(
 }
 
 fn converse(question: &Elicitation) -> dialoguer::Result<Elicited> {
+    OCCASION
+        .lock()
+        .iter()
+        .filter(|called| !called.is_empty())
+        .for_each(|called| note(format_args!("A question, during {called}:")));
     note(&question.message);
     let schema = question.requested_schema.as_ref().unwrap_or(&Value::Null);
     let prompt = match &question.url {
@@ -106,6 +118,11 @@ fn typed(text: &str, field: &Value) -> Result<Value, String> {
     let number = match field["type"].as_str() {
         Some("integer") => json!(text.trim().parse::<i64>().map_err(|_| "a whole number, please")?),
         Some("number") => Value::Number(text.trim().parse().map_err(|_| "a number, please")?),
+        _ if field["format"] == "email" && !text.contains('@') => return Err("an email address, please".to_owned()),
+        _ if field["format"] == "uri" && url::Url::parse(text).is_err() => return Err("a URL, please".to_owned()),
+        _ if field["format"] == "date" && text.parse::<jiff::civil::Date>().is_err() => {
+            return Err("a date as 2027-01-31, please".to_owned());
+        }
         _ => return within(text.chars().count() as f64, "minLength", "maxLength", " characters").map(|()| text.into()),
     };
     within(number.as_f64().unwrap_or_default(), "minimum", "maximum", "").map(|()| number)

@@ -36,6 +36,12 @@ impl Bar {
         Bar { bar, showing }
     }
 
+    /// Takes how much is done, and of how much.
+    pub fn counter(&self) -> impl FnMut(f64, f64) + Send + use<> {
+        let mut report = self.reporter();
+        move |progress, total| report(Progress { progress, total: Some(total), message: None })
+    }
+
     pub fn reporter(&self) -> impl FnMut(Progress) + Send + use<> {
         let bar = self.bar.clone();
         move |Progress { progress, total, message }| {

@@ -7,6 +7,7 @@ mod docs;
 mod failures;
 mod http;
 mod lists;
+mod neighbours;
 mod processes;
 mod resources;
 mod support;

@@ -1,0 +1,76 @@
+//! The five tools through which a model reaches all others.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use trunkline_mcp::{BoxFuture, Caller, Error, ErrorKind, Json, Outcome, Request};
+
+use super::{long_calls, reading, scripts, search};
+use crate::client::Client;
+use crate::guard::subject::Kind;
+use crate::guard::{Route, arguments_of};
+use crate::routes::tools;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wrapped {
+    name: String,
+    arguments: Option<Json>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Script {
+    code: String,
+}
+
+/// A failure that the model is told about.
+pub fn failure(text: impl std::fmt::Display) -> Error {
+    Error::local(ErrorKind::NotSent, text)
+}
+
+fn arguments<T: DeserializeOwned>(request: &Request) -> Result<T, Error> {
+    arguments_of(Kind::Tool, request).parse().map_err(|error| {
+        let why = error.to_string();
+        failure(format!(
+            "The arguments are wrong: {}. Correct them and call again.",
+            why.split(" at line ").next().unwrap_or(&why)
+        ))
+    })
+}
+
+pub async fn call(client: Arc<Client>, request: Request, caller: &Caller) -> Outcome {
+    let name = request.required("name")?.into_owned();
+    let (budget, owned_client, owned_caller) = (client.context.wrapped, client.clone(), caller.clone());
+    let work: BoxFuture<'static, Outcome> = match name.as_str() {
+        "call_tool" => Box::pin(async move { unwrap(&owned_client, request, &owned_caller, Route::Wrapped).await }),
+        "call_read_tool" => {
+            Box::pin(async move { unwrap(&owned_client, request, &owned_caller, Route::ReadOnly).await })
+        }
+        // These give out no state, so this is a stale retry, and would run a script twice.
+        _ if request.params.get("requestState").is_some() => {
+            return Err(Error::invalid_params("this requestState has expired"));
+        }
+        "run_script" => {
+            Box::pin(
+                async move { scripts::run(owned_client, &arguments::<Script>(&request)?.code, owned_caller).await },
+            )
+        }
+        "search_tools" => {
+            Box::pin(async move { search::answer(&owned_client, arguments(&request)?, &owned_caller).await })
+        }
+        _ => return tools::as_result(async { reading::read(&client, arguments(&request)?, caller).await }.await),
+    };
+    long_calls::within(budget, &client, caller, Box::pin(async { tools::as_result(work.await) })).await
+}
+
+/// Makes the inner call in the outer one's place, so that its rounds, progress and cancellation are the same.
+async fn unwrap(client: &Client, mut request: Request, caller: &Caller, route: Route) -> Outcome {
+    let Wrapped { name, arguments } = arguments(&request)?;
+    // Models often write an object as a string when its schema names no properties.
+    let arguments =
+        arguments.map(|given| given.as_str().and_then(|text| Json::from_text(&*text).ok()).unwrap_or(given.clone()));
+    request.params = request.params.with("name", name).with("arguments", arguments.unwrap_or(Json::EMPTY_OBJECT));
+    tools::run(client, request, caller, route).await
+}
