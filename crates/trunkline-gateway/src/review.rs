@@ -101,6 +101,8 @@ impl Gateway {
                 call.shown_arguments(2000)
             )];
             if verdict == Verdict::Always {
+                // The call may come from a gateway on another configuration, whose rules are not known here.
+                let rules = call.rules().chain(rules).collect();
                 approvals.grant(&call.person, &call.scope, &call.server, Some(&call.name), rules).await?;
                 said.push(format!("{} is now always allowed.", call.tool));
             }
@@ -134,6 +136,7 @@ impl Gateway {
             .calls
             .iter()
             .filter(|call| (&call.scope, &call.server) == (scope, server) && own.is_none_or(|own| own == call.name));
+        let is_granted = verdict == Verdict::Always || changes.is_empty();
         if verdict == Verdict::Reject {
             for (_, tool) in approvals
                 .grants("", scope)
@@ -147,14 +150,16 @@ impl Gateway {
                     tool.as_ref().map_or(server.clone(), |tool| shown_name(&upstream, tool))
                 ));
             }
-        } else if verdict == Verdict::Always || changes.is_empty() {
+        } else if is_granted {
             approvals.grant("", scope, server, own, rules).await?;
             said.push(format!("{name} is now always allowed. `trunkline reject {name}` takes that back."));
         }
         for call in calls {
             // A grant does not settle what a call carries, so such a call waits for a verdict of its own.
-            let is_settled =
-                call.reasons.iter().all(|reason| reason.can_be_granted() || matches!(reason, Reason::Changed(_)));
+            let is_settled = call
+                .reasons
+                .iter()
+                .all(|reason| (is_granted && reason.can_be_granted()) || matches!(reason, Reason::Changed(_)));
             if verdict == Verdict::Reject || is_settled {
                 approvals.take_pending(call.id()).await?;
             }

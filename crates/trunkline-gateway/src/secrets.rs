@@ -37,7 +37,13 @@ pub fn credentials_in(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
         let formats = FORMATS.map(|(starts, rest)| format!("(?:{}){rest}", starts.join("|").replace('.', r"\.")));
         Regex::new(&formats.join("|")).expect("the formats are valid")
     });
+    // `task-` and `disk-` end as one format begins. The letter of an escape such as `\n` or `%3D` is no word's.
+    let ends_a_word = |before: &[u8]| match before {
+        [.., b'\\', _] | [.., b'%', _, _] => false,
+        _ => before.last().is_some_and(u8::is_ascii_alphabetic),
+    };
     ANY.find_iter(text)
+        .filter(move |found| !(found.as_str().starts_with("sk-") && ends_a_word(&text.as_bytes()[..found.start()])))
 }
 
 /// Whether a value is, or holds, a credential: one of a known format, or a URL with a password.
@@ -54,8 +60,21 @@ pub fn password_in_url(text: &str) -> Option<&str> {
 /// Whether a variable's, header's or argument's name says that its value is a secret.
 pub fn is_secret_name(name: &str) -> bool {
     const WORDS: [&str; 7] = ["key", "pass", "pat", "auth", "authorization", "cookie", "dsn"];
-    const ENDINGS: [&str; 8] =
-        ["token", "secret", "password", "passwd", "passphrase", "apikey", "credential", "credentials"];
+    const ENDINGS: [&str; 11] = [
+        "token",
+        "secret",
+        "password",
+        "passwd",
+        "passphrase",
+        "apikey",
+        "accesskey",
+        "privatekey",
+        "secretkey",
+        "credential",
+        "credentials",
+    ];
+    /// `SESSION_JWT` is one, and `JWT_ISSUER` is not.
+    const ONLY_LAST: [&str; 5] = ["jwt", "bearer", "creds", "pwd", "webhook"];
     /// These say that the value tells where or what a secret is.
     const LAST: [&str; 16] = [
         "file", "path", "dir", "sock", "url", "uri", "endpoint", "host", "type", "mode", "method", "name", "limit",
@@ -63,8 +82,16 @@ pub fn is_secret_name(name: &str) -> bool {
     ];
     let name = name.to_ascii_lowercase();
     let mut words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
-    words.clone().next_back().is_some_and(|last| !LAST.contains(&last))
-        && words.any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending)))
+    let mut backwards = words.clone().rev();
+    match (backwards.next().unwrap_or_default(), backwards.next()) {
+        // The shell's working folder.
+        ("pwd", None) => false,
+        // Whoever knows a webhook's address can post to it.
+        ("url" | "uri", Some("webhook")) => true,
+        (last, _) if ONLY_LAST.contains(&last) => true,
+        (last, _) if LAST.contains(&last) => false,
+        _ => words.any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending))),
+    }
 }
 
 /// The secrets in a named value: the value itself if its name says so, and any credential within it.
@@ -140,7 +167,8 @@ impl Secrets {
     /// Masks a call's arguments, given as text and, if they could be read, parsed. `by_name` also masks the values of
     /// arguments that have a secret's name.
     pub fn mask_arguments(&self, text: &Json, value: Option<&Value>, by_name: bool) -> Json {
-        let is_secret = |name: &str, value: &str| by_name && is_secret_argument(name, value);
+        let is_secret =
+            |name: &str, value: &str| (by_name && is_secret_argument(name, value)) || self.is_percent_encoded_in(value);
         // The parser undoes escapes, behind which the text may hide a secret.
         let may_hold = text.text().contains("\\u")
             || text.text().contains("\\/")
@@ -152,6 +180,12 @@ impl Secrets {
             None if may_hold || by_name => format!("({} bytes that cannot be read)", text.text().len()).into(),
             _ => text.clone(),
         }
+    }
+
+    /// Encoders differ in what they escape, so no list of spellings has them all.
+    fn is_percent_encoded_in(&self, text: &str) -> bool {
+        let decoded = || percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+        !self.is_empty() && text.contains('%') && self.spans(&decoded()).count() > self.spans(text).count()
     }
 
     fn masked_value(&self, value: &Value, name: &str, is_secret: &impl Fn(&str, &str) -> bool) -> Value {

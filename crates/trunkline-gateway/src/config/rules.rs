@@ -193,6 +193,18 @@ impl Actions {
 }
 
 impl Rule {
+    /// A rule whose action was forgotten would look like protection, and give none.
+    pub(super) fn all_with_effect<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
+        let rules = Vec::<Rule>::deserialize(deserializer)?;
+        match rules.iter().find(|rule| rule.action.is_none() && rule.rate.is_none()) {
+            Some(idle) => Err(serde::de::Error::custom(format!(
+                "the rule {} does nothing; give it an `action` or a `rate`",
+                serde_json::json!(idle)
+            ))),
+            None => Ok(rules),
+        }
+    }
+
     /// The part of the rule that restricts, if it has one.
     pub fn restrictions(&self) -> Option<Rule> {
         let action = match self.action.clone() {

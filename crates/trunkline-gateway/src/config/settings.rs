@@ -24,6 +24,7 @@ pub struct Settings {
     /// The size of all stored results together. The oldest are removed.
     pub max_stored_bytes: u64,
     /// What may be called. Deny beats ask, which beats allow, which beats the defaults.
+    #[serde(deserialize_with = "Rule::all_with_effect")]
     pub policy: Vec<Rule>,
     /// Arguments that are filled in and hidden from the model.
     pub arguments: Vec<FixedArguments>,

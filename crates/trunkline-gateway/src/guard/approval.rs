@@ -103,6 +103,11 @@ impl Pending {
         &self.digest[..8]
     }
 
+    /// The rules that say to ask.
+    pub fn rules(&self) -> impl Iterator<Item = String> {
+        self.reasons.iter().filter_map(|reason| if let Reason::Rule(name) = reason { Some(name.clone()) } else { None })
+    }
+
     /// Each argument on a line of its own, so that a long one cannot push another out of sight.
     pub fn shown_arguments(&self, most_bytes: usize) -> String {
         let arguments = self.arguments.as_object().unwrap_or_default();

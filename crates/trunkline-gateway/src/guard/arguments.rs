@@ -1,18 +1,18 @@
 //! Reading a call's arguments, and checking them against the tool's schema.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use jsonschema::{Draft, Validator};
+use regex::{Captures, Regex};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use trunkline_mcp::Json;
 
 const MOST_FAULTS: usize = 10;
 
-/// Reads arguments as every server would. Gives `None` for those with a number too large for any float, which are
-/// valid JSON that the guard cannot judge.
-pub fn read(arguments: &Json, max_depth: usize) -> Result<Option<Value>, String> {
+/// Reads arguments as every server would. All valid JSON can be read, so that no oddity gets a call past the checks.
+pub fn read(arguments: &Json, max_depth: usize) -> Result<Value, String> {
     if !arguments.is_object() {
         return Err("the arguments must be a JSON object, with each under its name".to_owned());
     }
@@ -21,11 +21,19 @@ pub fn read(arguments: &Json, max_depth: usize) -> Result<Option<Value>, String>
         parser.disable_recursion_limit();
         Strict { levels: max_depth, max_depth }.deserialize(&mut parser)
     };
-    match parse(arguments.text()).or_else(|_| parse(&arguments.readable())) {
-        Ok(value) => Ok(Some(value)),
-        Err(error) if error.is_syntax() => Ok(None),
-        Err(error) => Err(error.to_string().split(" at line ").next().unwrap_or_default().to_owned()),
-    }
+    parse(arguments.text())
+        .or_else(|_| parse(&with_finite_numbers(&arguments.readable())))
+        .map_err(|error| error.to_string().split(" at line ").next().unwrap_or_default().to_owned())
+}
+
+/// A number that is too large for any float is judged as a very large one.
+fn with_finite_numbers(json: &str) -> String {
+    static STRING_OR_NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|[0-9][0-9.eE+-]*"#).expect("the pattern is valid"));
+    let finite = |found: &Captures<'_>| {
+        if found[0].parse().is_ok_and(|number: f64| number > 1e308) { "1e308" } else { &found[0] }.to_owned()
+    };
+    STRING_OR_NUMBER.replace_all(json, finite).into_owned()
 }
 
 /// Refuses a repeated key, where the guard and the server might each read another value.

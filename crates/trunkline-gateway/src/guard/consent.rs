@@ -21,7 +21,7 @@ impl Attempt<'_> {
         client: &Client,
         caller: &Caller,
         arguments: &Json,
-        value: Option<&Value>,
+        value: &Value,
         reasons: &[Reason],
     ) -> std::io::Result<Pending> {
         let (upstream, person) = (&self.instance.upstream, caller.subject());
@@ -31,6 +31,9 @@ impl Attempt<'_> {
             person,
             upstream.scope,
             upstream.fingerprint,
+            // The same relative path is another file in another folder.
+            upstream.process().map(|process| process.folder.to_string_lossy()),
+            self.kind as u8,
             self.tool.name
         ]);
         Ok(Pending {
@@ -42,7 +45,7 @@ impl Attempt<'_> {
             server: upstream.name.clone(),
             name: self.tool.name.clone(),
             tool: self.shown.to_owned(),
-            arguments: client.setup.secrets.mask_arguments(arguments, value, false),
+            arguments: client.setup.secrets.mask_arguments(arguments, Some(value), false),
             reasons: reasons.to_vec(),
         })
     }
@@ -85,11 +88,7 @@ impl Attempt<'_> {
             Answer::AlwaysForServer => Some(None),
         };
         if let Some(tool) = tool {
-            let rules = call
-                .reasons
-                .iter()
-                .filter_map(|reason| if let Reason::Rule(name) = reason { Some(name.clone()) } else { None });
-            approvals.grant(&call.person, &call.scope, &call.server, tool, rules.collect()).await?;
+            approvals.grant(&call.person, &call.scope, &call.server, tool, call.rules().collect()).await?;
         }
         // In a team, pins are the administrators' to change.
         if call.person.is_empty() && crate::review::approve_changes_of(&services.store, call).await? {

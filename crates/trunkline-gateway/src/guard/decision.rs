@@ -66,7 +66,11 @@ impl Attempt<'_> {
         }
     }
 
-    pub(super) fn validated(&self, client: &Client, arguments: &Json) -> Result<Option<Value>, Refusal> {
+    pub(super) fn validated(&self, client: &Client, arguments: &Json) -> Result<Value, Refusal> {
+        if let Some(why) = &self.tool.fixed_fault {
+            let text = format!("a configured argument of {} has no value: {why}. Tell the user.", self.shown);
+            return Err(Refusal::new("unchecked", text));
+        }
         let invalid = |why| {
             Refusal::new(
                 "invalid",
@@ -74,7 +78,7 @@ impl Attempt<'_> {
             )
         };
         let value = arguments::read(arguments, client.setup.settings.max_depth).map_err(invalid)?;
-        value.iter().try_for_each(|value| self.tool.schema.check(value, self.shown)).map_err(invalid)?;
+        self.tool.schema.check(&value, self.shown).map_err(invalid)?;
         Ok(value)
     }
 
@@ -83,7 +87,7 @@ impl Attempt<'_> {
         client: &'c Client,
         caller: &Caller,
         arguments: &Json,
-        value: Option<&Value>,
+        value: &Value,
     ) -> Result<Decision<'c>, Refusal> {
         let (subject, setup) = (self.subject(), &client.setup);
         let ruling = setup.policy.rule_on(subject, client.who(caller), value);
@@ -125,15 +129,18 @@ impl Attempt<'_> {
                     .map(str::to_owned)
             };
             // The server will undo any escapes, so the search must too.
-            let text = value
-                .filter(|_| arguments.text().contains('\\'))
-                .map_or(Cow::Borrowed(arguments.text()), |value| value.to_string().into());
+            let text = match arguments.text() {
+                text if text.contains('\\') => Cow::Owned(value.to_string()),
+                text => Cow::Borrowed(text),
+            };
             let unescaped =
                 || Some(percent_encoding::percent_decode_str(&text).decode_utf8_lossy()).filter(|plain| *plain != text);
             reasons.extend(stranger(&text).or_else(|| stranger(&unescaped()?)).map(Reason::Secret));
         }
         if labels.outbound {
-            reasons.extend(flow.concern(labels, &destinations).map(Reason::Flow));
+            // It quotes the arguments, and goes into the audit.
+            let concern = flow.concern(labels, &destinations);
+            reasons.extend(concern.map(|concern| Reason::Flow(setup.secrets.mask(&concern).into_owned())));
         }
         Ok(Decision { reasons, rule, rates: ruling.rates, destinations })
     }

@@ -116,9 +116,9 @@ impl Flow {
 }
 
 /// Where an outbound call goes: the hosts and recipients that its arguments name, or else just its server.
-pub fn destinations(server: &str, labels: Labels, arguments: Option<&Value>) -> Vec<String> {
+pub fn destinations(server: &str, labels: Labels, arguments: &Value) -> Vec<String> {
     let (mut hosts, mut recipients, mut is_local) = (Vec::new(), Vec::new(), false);
-    let mut open: Vec<(&str, &Value)> = arguments.map(|arguments| ("", arguments)).into_iter().collect();
+    let mut open = vec![("", arguments)];
     while let Some((key, value)) = open.pop() {
         let key_is = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(key));
         match value {

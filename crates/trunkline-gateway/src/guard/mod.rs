@@ -7,7 +7,7 @@ pub mod approval;
 pub mod arguments;
 mod consent;
 mod decision;
-pub(crate) mod flow;
+pub mod flow;
 mod hooks;
 pub mod labels;
 pub mod policy;
@@ -160,7 +160,7 @@ impl Attempt<'_> {
         let mut note = |arguments: &Json| {
             let value = self.validated(client, arguments);
             let unvalidated = value.is_err().then(|| arguments.parse::<Value>().ok()).flatten();
-            let known = value.as_ref().ok().and_then(Option::as_ref).or(unvalidated.as_ref());
+            let known = value.as_ref().ok().or(unvalidated.as_ref());
             entry.set_arguments(client.setup.secrets.mask_arguments(arguments, known, true), arguments.text().len());
             value
         };
@@ -174,7 +174,7 @@ impl Attempt<'_> {
             }
         }
 
-        let decision = self.decide(client, caller, &arguments, value.as_ref()).await?;
+        let decision = self.decide(client, caller, &arguments, &value).await?;
         let mut round =
             Round { call: String::new(), started: Default::default(), rewritten, stage: Stage::Asking(Vec::new()) };
         let replied = match stage {
@@ -198,7 +198,7 @@ impl Attempt<'_> {
         if is_asked {
             entry.set_decision("pending", rule.clone());
             let asking = async {
-                let call = self.pending(client, caller, &arguments, value.as_ref(), &decision.reasons).await?;
+                let call = self.pending(client, caller, &arguments, &value, &decision.reasons).await?;
                 self.consent(client, caller, &call, replied).await
             };
             if let Consent::Wanted(question) = Box::pin(asking).await? {
@@ -249,13 +249,13 @@ impl Attempt<'_> {
     pub async fn explain(&self, client: &Client, given: &Json, caller: &Caller) -> Result<Explanation, Refusal> {
         let arguments = self.filled_in(given);
         let value = self.validated(client, &arguments)?;
-        let decision = self.decide(client, caller, &arguments, value.as_ref()).await?;
+        let decision = self.decide(client, caller, &arguments, &value).await?;
         let hooks = [Moment::Before, Moment::After]
             .into_iter()
             .flat_map(|moment| hooks::applying(&client.setup, moment, self.subject()));
         Ok(Explanation {
             class: self.tool.class,
-            arguments: client.setup.secrets.mask_arguments(&arguments, value.as_ref(), false),
+            arguments: client.setup.secrets.mask_arguments(&arguments, Some(&value), false),
             asks_because: decision.reasons.iter().map(approval::Reason::text).collect(),
             rule: decision.rule,
             rate_limits: decision.rates.iter().map(|rate| rate.name.clone()).collect(),

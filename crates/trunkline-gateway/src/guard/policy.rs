@@ -57,11 +57,10 @@ impl Policy {
     /// The rule that denies something whatever its arguments, so that it is not even listed.
     pub fn denial(&self, subject: Subject<'_>, who: Who<'_>) -> Option<&Named> {
         let denies = |rule: &Rule| rule.arguments.is_empty() && action_for(rule, subject.class) == Some(Action::Deny);
-        self.rules.iter().find(|named| denies(&named.rule) && self.fits(&named.rule, subject, who, None))
+        self.rules.iter().find(|named| denies(&named.rule) && self.fits(&named.rule, subject, who, &Value::Null))
     }
 
-    /// `arguments` is `None` when they cannot be read.
-    pub fn rule_on(&self, subject: Subject<'_>, who: Who<'_>, arguments: Option<&Value>) -> Ruling<'_> {
+    pub fn rule_on(&self, subject: Subject<'_>, who: Who<'_>, arguments: &Value) -> Ruling<'_> {
         let mut ruling = Ruling::default();
         for named in self.rules.iter().filter(|named| self.fits(&named.rule, subject, who, arguments)) {
             ruling.rates.extend(named.rule.rate.map(|_| named));
@@ -76,7 +75,7 @@ impl Policy {
         ruling
     }
 
-    fn fits(&self, rule: &Rule, subject: Subject<'_>, who: Who<'_>, arguments: Option<&Value>) -> bool {
+    fn fits(&self, rule: &Rule, subject: Subject<'_>, who: Who<'_>, arguments: &Value) -> bool {
         let permits = action_for(rule, subject.class) == Some(Action::Allow);
         let is_named = match (subject.kind, &rule.tool, &rule.prompt, &rule.resource) {
             (_, None, None, None) => true,
@@ -95,7 +94,7 @@ impl Policy {
             self.holds_for_any(condition, &claim.map(|claim| values_at(claim, "")).unwrap_or_default()) == Some(true)
         };
         let has_argument = |(path, condition): (&String, &Condition)| {
-            let Some(values) = arguments.map(|arguments| values_at(arguments, path)) else { return !permits };
+            let values = values_at(arguments, path);
             let mut truths = values.iter().map(|value| self.holds(condition, value));
             // To be allowed, every element of a list must fit; to be restricted, one is enough.
             if permits {

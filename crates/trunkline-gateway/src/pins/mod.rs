@@ -71,6 +71,13 @@ pub struct Reviewed {
     pub is_waiting: bool,
 }
 
+impl Approvable {
+    /// Whether a catalog has this very definition.
+    pub fn is_in(&self, catalog: &Catalog) -> bool {
+        items(catalog).iter().any(|item| item.key == self.item && sha256(item.pinned.text()) == self.digest)
+    }
+}
+
 impl Kind {
     pub fn name(self) -> &'static str {
         ["instructions", "tool", "prompt", "resource", "template", "skill"][self as usize]

@@ -51,6 +51,7 @@ mod system {
     pub fn enter(plan: &Plan, server: &mut std::process::Command) -> String {
         let restrict = |rules: RulesetCreated| {
             let rules = rules.add_rules(path_beneath_rules(&plan.read, AccessFs::from_read(NEWEST)))?;
+            let rules = rules.add_rules(path_beneath_rules(&plan.list, AccessFs::ReadDir))?;
             rules.add_rules(path_beneath_rules(&plan.write, AccessFs::from_all(NEWEST)))?.restrict_self()
         };
         match ruleset(plan.network).and_then(|rules| restrict(rules).map_err(|error| error.to_string())) {

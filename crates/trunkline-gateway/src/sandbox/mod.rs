@@ -47,6 +47,9 @@ const CACHES: [(&str, &str); 6] = [
 pub struct Plan {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// Folders whose names alone can be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub list: Vec<PathBuf>,
     pub network: bool,
 }
 
@@ -68,6 +71,9 @@ pub fn plan(
         .iter()
         .filter(|(name, _)| ["SSL_CERT_", "_CA_CERTS", "_CA_BUNDLE"].iter().any(|part| name.contains(part)));
 
+    for folder in allowed.read.iter().chain(&allowed.write).filter(|folder| !folder.exists()) {
+        tracing::warn!("the sandbox of {label} cannot allow {}, which does not exist; make it first", folder.display());
+    }
     let mut plan = allowed.clone();
     plan.read.extend(SYSTEM.split_whitespace().map(PathBuf::from).chain(certificates.map(|(_, path)| path.into())));
     plan.read.extend(TOOLCHAINS.map(|folder| user.join(folder)));
@@ -88,6 +94,9 @@ pub fn plan(
     }
     let private: Vec<PathBuf> =
         [&home.config, &home.state].iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+    let folders = allowed.read.iter().chain(&allowed.write).filter_map(|folder| folder.canonicalize().ok());
+    // A folder that is allowed piece by piece could not even be listed otherwise.
+    plan.list.extend(folders.filter(|folder| private.iter().any(|it| it != folder && it.starts_with(folder))));
     for paths in [&mut plan.read, &mut plan.write] {
         *paths =
             paths.iter().filter_map(|path| path.canonicalize().ok()).flat_map(|path| without(path, &private)).collect();

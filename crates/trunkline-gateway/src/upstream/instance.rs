@@ -310,6 +310,8 @@ impl Instance {
         let now = offer.tools.get(&tool.name);
         now.map_or(tool.definition.is_empty(), |now| {
             std::ptr::eq(&**now, tool)
+                // Approving the call has approved its change, so the same definition is now served in full.
+                || tool.change.as_ref().is_some_and(|change| now.change.is_none() && change.is_in(&offer.catalog))
                 || (now.definition == tool.definition && (now.change.is_none() || now.change == tool.change))
         })
     }

@@ -145,6 +145,7 @@ impl Resolver<'_> {
             Ok::<_, String>(crate::sandbox::Plan {
                 read: paths(&allowed.read)?,
                 write: paths(&allowed.write)?,
+                list: Vec::new(),
                 network: allowed.network,
             })
         });

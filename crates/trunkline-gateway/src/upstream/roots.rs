@@ -22,7 +22,8 @@ impl Instance {
         let roots = Box::pin(caller.roots()).await;
         let folders =
             roots.iter().flatten().filter_map(|root| url::Url::parse(&root.uri).ok()?.to_file_path().ok()).collect();
-        self.state.lock().roots = Roots { folders, is_current: roots.is_ok() };
+        // A modern client has no way to say that its roots have changed, so it is asked on every call.
+        self.state.lock().roots = Roots { folders, is_current: roots.is_ok() && !caller.revision().is_modern() };
         let folders = self.state.lock().roots.folders.clone();
         if matches!(self.health(), super::Health::Starting) {
             self.started_or_failed().await;

@@ -25,6 +25,8 @@ pub struct Tool {
     pub schema: Schema,
     /// The configured arguments.
     pub fixed: Object,
+    /// Why one of them has no value, which keeps the tool from being called.
+    pub fixed_fault: Option<String>,
     /// How it differs from its pin, if it does.
     pub change: Option<Approvable>,
     labels: OnceLock<Labels>,
@@ -46,6 +48,7 @@ impl Tool {
             mirrored: mirrored(&definition),
             schema: Schema::new(definition.get("inputSchema").cloned()),
             fixed: Object::new(),
+            fixed_fault: None,
             change: None,
             labels: OnceLock::new(),
             name,
@@ -65,7 +68,8 @@ impl Tool {
                 !entry.tool.contains('*') || self.definition.at(&["inputSchema", "properties", name]).is_some()
             };
             for (name, value) in entry.set.iter().filter(|(name, _)| takes(name)) {
-                let expanded = value.as_str().and_then(|text| setup.surroundings.expand(text, &mut |_, _| {}).ok());
+                let expanded = value.as_str().map(|text| setup.surroundings.expand(text, &mut |_, _| {}));
+                let expanded = expanded.and_then(|text| text.map_err(|why| self.fixed_fault = Some(why)).ok());
                 self.fixed.set(name.clone(), expanded.map_or_else(|| value.into(), Json::from));
             }
         }

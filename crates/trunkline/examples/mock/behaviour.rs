@@ -17,6 +17,7 @@
 //! | `text: TEXT`, `fail: TEXT` | That text, as a success or a failure |
 //! | `bytes: N` | N bytes of text, in numbered lines |
 //! | `elicit: MESSAGE` | The person's answer to a form with one field, `answer` |
+//! | `readFile: PATH`, `writeFile: PATH`, `listFolder: PATH`, `connect: ADDRESS` | The file's text or `done`, or the system's refusal |
 //! | `report: true` | Structured content: `pid`, `folder`, `env`, `tool`, `revision`, and `calls` to this process |
 
 use std::collections::BTreeMap;
@@ -51,6 +52,8 @@ pub async fn act(request: &Request, caller: &Caller, events: &Events) -> Outcome
         let form = json!({ "type": "object", "properties": { "answer": { "type": "string" } } });
         let question = Request::new(method::ELICIT, object! { "message" => message, "requestedSchema" => form });
         Ok(text_result(caller.ask(question).await?.to_string()))
+    } else if let Some(outcome) = reach_out(&arguments) {
+        Ok(outcome.map_or_else(|error| error_result(error.to_string()), text_result))
     } else if arguments.is_true("report") {
         let report = json!({
             "pid": std::process::id(),
@@ -64,6 +67,14 @@ pub async fn act(request: &Request, caller: &Caller, events: &Events) -> Outcome
     } else {
         Ok(text_result(arguments.to_string()))
     }
+}
+
+fn reach_out(arguments: &Object) -> Option<std::io::Result<String>> {
+    let done = || "done".to_owned();
+    let read = arguments.str("readFile").map(|path| std::fs::read_to_string(&*path));
+    read.or_else(|| Some(std::fs::write(&*arguments.str("writeFile")?, "written").map(|()| done())))
+        .or_else(|| Some(std::fs::read_dir(&*arguments.str("listFolder")?).map(|_| done())))
+        .or_else(|| Some(std::net::TcpStream::connect(&*arguments.str("connect")?).map(|_| done())))
 }
 
 async fn prepare(arguments: &Object, caller: &Caller, events: &Events) {

@@ -5,6 +5,8 @@
 //! | Member | Holds |
 //! |---|---|
 //! | `tools`, `prompts`, `resources`, `resourceTemplates` | The lists, served as they are. A resource reads as its `text`. |
+//! | `toolsWithForms` | The tools for clients that can elicit, in place of `tools` |
+//! | `toolsByFolder` | The tools by the name of the working folder, in place of `tools` |
 //! | `instructions` | What the handshake says |
 //! | `era` | `"legacy"` or `"modern"`, to refuse clients of the other era |
 //! | `failure` | What to say on stderr before exiting with status 3, in place of starting |
@@ -102,7 +104,9 @@ impl Mock {
         match request.method() {
             method::DISCOVER => Ok(describe(&catalog)),
             method::LISTEN => self.events.listen(Filter::of(&request)?, caller).await,
-            method::LIST_TOOLS => list("tools"),
+            method::LIST_TOOLS => {
+                tools_for(&catalog, caller).map_or_else(|| list("tools"), |it| Ok(object! { "tools" => it }))
+            }
             method::LIST_PROMPTS => list("prompts"),
             method::LIST_RESOURCES => list("resources"),
             method::LIST_TEMPLATES => list("resourceTemplates"),
@@ -133,6 +137,11 @@ impl Provider for Mock {
     fn call<'a>(&'a self, request: Request, caller: &'a Caller) -> BoxFuture<'a, Outcome> {
         Box::pin(self.answer(request, caller))
     }
+}
+
+fn tools_for(catalog: &Object, caller: &Caller) -> Option<Json> {
+    let by_folder = || catalog.at(&["toolsByFolder", std::env::current_dir().ok()?.file_name()?.to_str()?]);
+    catalog.get("toolsWithForms").filter(|_| caller.capabilities().shows_forms()).cloned().or_else(by_folder)
 }
 
 fn describe(catalog: &Object) -> Object {

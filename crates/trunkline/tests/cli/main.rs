@@ -5,6 +5,7 @@ mod commands;
 mod configuration;
 mod docs;
 mod failures;
+mod guard;
 mod http;
 mod lists;
 mod neighbours;

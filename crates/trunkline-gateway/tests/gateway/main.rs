@@ -1,0 +1,5 @@
+//! The gateway's judgements that are best stated as tables.
+
+mod arguments;
+mod flow;
+mod secrets;
