@@ -19,6 +19,7 @@ mod server;
 mod support;
 mod web;
 
+pub use trunkline_functions as functions;
 pub use trunkline_protocol as protocol;
 pub use trunkline_protocol::{
     Capabilities, Era, Error, ErrorKind, Json, Object, Outcome, Request, Revision, object, types,
