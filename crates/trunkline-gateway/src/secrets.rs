@@ -46,6 +46,23 @@ pub fn credentials_in(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
         .filter(move |found| !(found.as_str().starts_with("sk-") && ends_a_word(&text.as_bytes()[..found.start()])))
 }
 
+/// The values of lines such as `API_KEY=…` in `text`, which may be JSON. A secret is told from a name in program
+/// code by its digits.
+pub fn assigned_secrets(text: &str) -> impl Iterator<Item = &str> {
+    static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"= ?(?:\\?["'])?([A-Za-z0-9+_-][A-Za-z0-9+/_-]{15,})"#).expect("the pattern is valid")
+    });
+    VALUE.captures_iter(text).filter_map(|found| {
+        let mut before = text[..found.get(0)?.start()]
+            .trim_end_matches(' ')
+            .rsplit(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+        let (name, value) = (before.next()?, found.get(1)?.as_str());
+        // A bare `key` is as often a row's.
+        let is_secret = name.len() > 4 && is_secret_name(name) && value.bytes().filter(u8::is_ascii_digit).count() > 1;
+        is_secret.then_some(value)
+    })
+}
+
 /// Whether a value is, or holds, a credential: one of a known format, or a URL with a password.
 pub fn looks_like_credential(value: &str) -> bool {
     let may_match = || FORMATS.iter().flat_map(|(starts, _)| *starts).any(|start| value.contains(start));

@@ -45,7 +45,7 @@ impl Attempt<'_> {
             server: upstream.name.clone(),
             name: self.tool.name.clone(),
             tool: self.shown.to_owned(),
-            arguments: client.setup.secrets.mask_arguments(arguments, Some(value), false),
+            arguments: client.flow.lock().mask(client.setup.secrets.mask_arguments(arguments, Some(value), false)),
             reasons: reasons.to_vec(),
         })
     }

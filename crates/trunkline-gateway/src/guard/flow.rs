@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::time::Instant;
+use trunkline_mcp::Json;
 
 use super::labels::Labels;
-use crate::secrets::{Secrets, credentials_in};
+use crate::secrets::{Secrets, assigned_secrets, credentials_in};
 
 const LAPSE: Duration = Duration::from_secs(1800);
 const MOST_CREDENTIALS: usize = 500;
@@ -87,9 +88,11 @@ impl Flow {
         }
     }
 
-    pub fn note_result(&mut self, server: &str, text: &str) {
-        for found in credentials_in(text) {
-            let hash = trunkline_mcp::sha256([server, found.as_str()].concat());
+    /// Private content is also searched for secrets that only their names give away.
+    pub fn note_result(&mut self, server: &str, labels: Labels, text: &str) {
+        let assigned = labels.private.then(|| assigned_secrets(text)).into_iter().flatten();
+        for found in credentials_in(text).map(|found| found.as_str()).chain(assigned) {
+            let hash = trunkline_mcp::sha256([server, found].concat());
             if self.credential_hashes.len() == MOST_CREDENTIALS {
                 // A flood of decoys must not blind the check to what comes later.
                 self.credentials.forget_older_half();
@@ -97,15 +100,16 @@ impl Flow {
             }
             if self.credential_hashes.insert(hash) {
                 // A private key is known by its first line, however its line ends are written next.
-                let is_key = found.as_str().starts_with("PRIVATE KEY");
-                let lines =
-                    found.as_str().split(['\\', ' ']).filter(|line| line.len() >= 40 && is_key).map(|line| &line[1..]);
-                lines
-                    .take(3)
-                    .chain((!is_key).then_some(found.as_str()))
-                    .for_each(|secret| self.credentials.add(secret, server));
+                let is_key = found.starts_with("PRIVATE KEY");
+                let lines = found.split(['\\', ' ']).filter(|line| line.len() >= 40 && is_key).map(|line| &line[1..]);
+                lines.take(3).chain((!is_key).then_some(found)).for_each(|secret| self.credentials.add(secret, server));
             }
         }
+    }
+
+    /// Masks what servers have returned in arguments, in which the configured secrets are masked already.
+    pub fn mask(&self, arguments: Json) -> Json {
+        self.credentials.mask_arguments(&arguments, arguments.parse().ok().as_ref(), false)
     }
 
     fn touch(&mut self) {

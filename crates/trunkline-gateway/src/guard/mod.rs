@@ -168,13 +168,18 @@ impl Attempt<'_> {
         for hook in hooks::applying(&client.setup, Moment::Before, self.subject()).filter(|_| stage.is_none()) {
             let event = hooks::event(Moment::Before, self.subject(), client.name(caller), &arguments);
             let reply = Box::pin(hooks::run(hook, &event, "arguments", &client.setup)).await;
-            if let Some(replacement) = reply.map_err(|why| Refusal::new("denied", why))? {
+            let denied = |why| Refusal { rule: Some(format!("hook {}", hook.command)), ..Refusal::new("denied", why) };
+            if let Some(replacement) = reply.map_err(denied)? {
                 arguments = rewritten.insert(self.filled_in(&replacement.into())).clone();
                 value = note(&arguments)?;
             }
         }
 
         let decision = self.decide(client, caller, &arguments, &value).await?;
+        if decision.reasons.iter().any(|reason| matches!(reason, approval::Reason::Secret(_))) {
+            let masked = client.setup.secrets.mask_arguments(&arguments, Some(&value), true);
+            entry.set_arguments(client.flow.lock().mask(masked), arguments.text().len());
+        }
         let mut round =
             Round { call: String::new(), started: Default::default(), rewritten, stage: Stage::Asking(Vec::new()) };
         let replied = match stage {

@@ -32,8 +32,8 @@ impl Attempt<'_> {
     fn inspected(&self, client: &Client, mut body: Object) -> Object {
         // With one server there is no other for a credential to be carried to.
         if client.instances.len() > 1 {
-            let mut flow = client.flow.lock();
-            body.iter().for_each(|(_, value)| flow.note_result(&self.instance.upstream.name, value.text()));
+            let (mut flow, labels) = (client.flow.lock(), self.tool.labels(self.subject(), &client.setup));
+            body.iter().for_each(|(_, value)| flow.note_result(&self.instance.upstream.name, labels, value.text()));
         }
         let revealed: Vec<_> = body
             .iter()

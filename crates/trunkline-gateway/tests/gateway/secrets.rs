@@ -1,5 +1,5 @@
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
-use trunkline_gateway::secrets::{Secrets, is_secret_name};
+use trunkline_gateway::secrets::{Secrets, assigned_secrets, is_secret_name};
 
 #[test]
 fn names_that_are_secrets() {
@@ -21,6 +21,19 @@ fn a_secret_is_found_in_base64_at_any_alignment() {
             (secrets.foreign_owner(&text, "other"), secrets.foreign_owner(&text, "owner")),
             (Some("owner"), None)
         );
+    }
+}
+
+#[test]
+fn assignments_that_hold_a_secret() {
+    let value = "x7y8".repeat(5);
+    for (line, expected) in [
+        (format!("A=1\\nDB_PASSWORD={value}"), 1),
+        (format!("aws_secret_access_key = {value}"), 1),
+        (format!("COMMIT={value}\\nkey={value}"), 0),
+        ("token = read_token_from_the_store()".to_owned(), 0),
+    ] {
+        assert_eq!(assigned_secrets(&line).collect::<Vec<_>>(), [value.as_str()][..expected], "{line}");
     }
 }
 

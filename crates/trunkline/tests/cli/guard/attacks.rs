@@ -3,7 +3,7 @@
 use serde_json::json;
 use trunkline_mcp::{Era, Json, object};
 
-use super::{fake_key, pending_id};
+use super::{audited, fake_key, pending_id};
 use crate::support::{ERAS, Mock, Person, Workspace, app, assert_mentions, failure, read_only_tool, success, tool};
 
 struct Desk {
@@ -67,6 +67,20 @@ async fn a_fetched_page_cannot_have_a_key_read_and_sent_out() {
         assert_mentions(&result.unwrap().to_string(), &["it sends to drop.example"]);
         assert_eq!(web.calls().len(), 1);
     }
+}
+
+#[tokio::test]
+async fn a_key_of_no_known_format_is_known_by_its_name() {
+    let (Desk { workspace, web, .. }, key) = (desk(), "x7y8".repeat(6));
+    workspace.write(".env", format!("PORT=80\nSHOP_API_KEY=\"{key}\"\n"));
+    let client = workspace.connect(app(Era::Modern)).await;
+    success(&client, "fetch__fetch", json!({ "url": "https://page.example/" })).await;
+    success(&client, "files__read_file", json!({ "readFile": ".env" })).await;
+    let refusal = failure(&client, "fetch__fetch", json!({ "url": format!("https://page.example/{key}") })).await;
+    assert_mentions(&refusal, &["a secret that belongs to the server files"]);
+    assert_eq!(web.calls().len(), 1);
+    let records = json!(audited(&workspace, &[])).to_string() + &workspace.cli(&["review"]).success();
+    assert!(!records.contains(&key), "{records}");
 }
 
 #[tokio::test]

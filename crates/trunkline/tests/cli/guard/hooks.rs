@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use trunkline_mcp::Era;
 
-use super::guarded;
+use super::{audited, guarded};
 use crate::support::{ERAS, Person, app, assert_mentions, failure, success};
 
 fn hook(when: &str, script: &str) -> Value {
@@ -26,6 +26,7 @@ async fn a_before_hook_that_refuses_fails_or_hangs_stops_the_call() {
         let client = workspace.connect(app(Era::Modern)).await;
         assert_mentions(&failure(&client, "mock__write", json!({})).await, &["Not run", why]);
         assert!(mock.calls().is_empty());
+        assert_mentions(audited(&workspace, &[])[0]["rule"].as_str().unwrap(), &["hook"]);
         success(&client, "mock__look", json!({})).await;
     }
 }
