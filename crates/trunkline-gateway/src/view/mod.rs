@@ -113,7 +113,7 @@ impl View {
             let names = |name| {
                 let candidates =
                     names::candidates(&upstream.label, name, upstream.entry.is_prefixed() && !audience.is_direct);
-                candidates.filter(move |it: &String| !audience.reserves(it) && !(it.ends_with(name) && is_anothers(it)))
+                candidates.filter(move |it: &String| !(audience.reserves(it) || it.ends_with(name) && is_anothers(it)))
             };
             let bar = |kind, name: &str, shown: &str, class| {
                 Some(Refusal::denied(shown, &denial(Subject { kind, upstream, name, shown, class })?))
