@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use trunkline_mcp::Era;
 
-use crate::support::{Workspace, app, assert_mentions, failure, success, tool};
+use crate::support::{Workspace, app, assert_mentions, success, tool};
 
 #[tokio::test]
 async fn an_unprefixed_server_cannot_take_another_servers_prefixed_name() {

@@ -96,7 +96,7 @@ fn a_server_that_differs_by_folder_has_not_changed() {
     let mut elsewhere = workspace.command(&["call", "mock__write"]);
     crate::support::Run::from(elsewhere.current_dir(workspace.path("home")).output().unwrap()).success();
     workspace.cli(&["call", "mock__write"]).success();
-    assert_eq!(changes(&workspace), [json!(0); 0]);
+    assert!(changes(&workspace).is_empty());
 }
 
 #[tokio::test]
