@@ -3,6 +3,7 @@
 mod bridging;
 mod commands;
 mod configuration;
+mod discovery;
 mod docs;
 mod failures;
 mod guard;
@@ -11,4 +12,5 @@ mod lists;
 mod neighbours;
 mod processes;
 mod resources;
+mod results;
 mod support;
