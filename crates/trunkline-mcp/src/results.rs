@@ -6,7 +6,7 @@ use crate::{Json, Object, object};
 
 /// A block of text.
 pub fn text_block(text: impl Into<Json>) -> Object {
-    object! { "type" => "text", "text" => text }
+    object! { "type" => Json::literal("\"text\""), "text" => text }
 }
 
 /// A tool result of one block of text.

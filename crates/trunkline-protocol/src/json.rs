@@ -8,6 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::Object;
+use crate::scan::{Scanner, plain_length};
 
 /// One JSON value, kept as the text it arrived in. Always valid and on one line; cheap to clone.
 ///
@@ -21,15 +22,19 @@ impl Json {
     /// `{}`
     pub const EMPTY_OBJECT: Json = Json::literal("{}");
 
-    pub(crate) const fn literal(text: &'static str) -> Json {
+    /// For constants. The text must be valid and on one line.
+    #[doc(hidden)]
+    pub const fn literal(text: &'static str) -> Json {
         Json(ByteString::from_static(text))
     }
 
     /// Checks that `text` is one JSON value and keeps it as it is, less its line breaks.
     pub fn from_text(text: impl Into<ByteString>) -> serde_json::Result<Json> {
         let text = text.into();
-        let value = text.slice_ref(serde_json::from_str::<&RawValue>(&text)?.get());
-        Ok(Json(on_one_line(&value).map_or(value, ByteString::from)))
+        let mut scanner = Scanner::new(&text);
+        let place = scanner.value().filter(|_| scanner.end().is_some()).ok_or_else(|| syntax_error(&text))?;
+        let value = text.slice_ref(&text[place]);
+        Ok(Json(scanner.has_line_breaks.then(|| on_one_line(&value)).flatten().map_or(value, ByteString::from)))
     }
 
     /// Serialises a value.
@@ -76,7 +81,11 @@ impl Json {
     /// The string, if this is one.
     pub fn as_str(&self) -> Option<Cow<'_, str>> {
         let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        if inner.contains('\\') { self.parse().ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
+        if plain_length(inner.as_bytes()) < inner.len() {
+            self.parse().ok().map(Cow::Owned)
+        } else {
+            Some(Cow::Borrowed(inner))
+        }
     }
 
     /// The string, if this is one, sharing this value's memory where it has no escapes.
@@ -94,13 +103,14 @@ impl Json {
 
     /// The members, if this is an object.
     pub fn as_object(&self) -> Option<Object> {
-        Object::split(&self.0)
+        Object::scan(&mut Scanner::new(&self.0), &self.0)
     }
 
     /// The elements, if this is an array.
     pub fn as_array(&self) -> Option<Vec<Json>> {
-        let elements: Vec<&RawValue> = serde_json::from_str(&self.0).ok()?;
-        Some(elements.into_iter().map(|element| Json(self.0.slice_ref(element.get()))).collect())
+        let mut elements = Vec::new();
+        Scanner::new(&self.0).elements(|place| elements.push(Json(self.0.slice_ref(&self.0[place]))))?;
+        Some(elements)
     }
 
     /// The value at a path of member names.
@@ -149,6 +159,11 @@ impl Json {
     }
 }
 
+/// What is wrong with text that the scanner has refused.
+pub(crate) fn syntax_error(text: &str) -> serde_json::Error {
+    serde_json::from_str::<&RawValue>(text).err().unwrap_or_else(|| serde::de::Error::custom("invalid JSON"))
+}
+
 /// In valid JSON a line break can only be spacing. Gives `None` when there is none to remove.
 pub(crate) fn on_one_line(valid: &str) -> Option<String> {
     memchr::memchr2(b'\n', b'\r', valid.as_bytes()).map(|_| valid.replace(['\n', '\r'], ""))
@@ -163,10 +178,30 @@ macro_rules! json_from_infallible {
         }
     )*};
 }
-json_from_infallible!(bool, i32, i64, u64, usize, f64, Value, &Value);
+json_from_infallible!(f64, Value, &Value);
+
+macro_rules! json_from_integer {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Json {
+            fn from(value: $source) -> Json {
+                Json(itoa::Buffer::new().format(value).into())
+            }
+        }
+    )*};
+}
+json_from_integer!(i32, i64, u64, usize);
+
+impl From<bool> for Json {
+    fn from(value: bool) -> Json {
+        Json::literal(if value { "true" } else { "false" })
+    }
+}
 
 impl From<&str> for Json {
     fn from(value: &str) -> Json {
+        if plain_length(value.as_bytes()) == value.len() {
+            return Json(["\"", value, "\""].concat().into());
+        }
         let mut text = Vec::with_capacity(value.len() + value.len() / 8 + 2);
         serde_json::to_writer(&mut text, value).expect("a string serialises");
         Json(text.try_into().expect("JSON is UTF-8"))
@@ -188,10 +223,13 @@ impl From<&Json> for Json {
 /// Collects into an array.
 impl<T: Into<Json>> FromIterator<T> for Json {
     fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Json {
-        let mut text = String::from("[");
-        for element in elements {
+        let elements: smallvec::SmallVec<[Json; 4]> = elements.into_iter().map(Into::into).collect();
+        let mut text =
+            String::with_capacity(elements.iter().map(|element| element.0.len() + 1).sum::<usize>().max(1) + 1);
+        text.push('[');
+        for element in &elements {
             text.push_str(if text.len() > 1 { "," } else { "" });
-            text.push_str(element.into().text());
+            text.push_str(element.text());
         }
         Json((text + "]").into())
     }

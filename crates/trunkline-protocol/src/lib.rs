@@ -16,6 +16,7 @@ mod message;
 pub mod names;
 mod object;
 mod revision;
+mod scan;
 pub mod schema;
 pub mod types;
 mod uri_template;

@@ -1,12 +1,12 @@
 use std::borrow::Cow;
+use std::ops::Range;
 
 use bytes::Bytes;
 use bytestring::ByteString;
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
 
 use crate::json::on_one_line;
-use crate::object::{Members, spell};
+use crate::object::spell;
+use crate::scan::{ScannedName, Scanner};
 use crate::wire::Sink;
 use crate::{Error, Json, Malformed, Object, Wire};
 
@@ -79,24 +79,49 @@ pub enum Message {
     Batch(Vec<Result<Message, Malformed>>),
 }
 
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    #[serde(borrow)]
-    jsonrpc: &'a RawValue,
-    #[serde(borrow, default, deserialize_with = "even_null")]
-    id: Option<&'a RawValue>,
-    #[serde(borrow)]
-    method: Option<&'a RawValue>,
-    #[serde(borrow)]
-    params: Option<Members<'a>>,
-    #[serde(borrow)]
-    result: Option<Members<'a>>,
-    #[serde(borrow)]
-    error: Option<Members<'a>>,
+/// What a message has at its top level. Values that stay in the frame are given by their place.
+#[derive(Default)]
+struct Envelope {
+    version: Option<Range<usize>>,
+    id: Option<Range<usize>>,
+    method: Option<Range<usize>>,
+    /// `params`, `result` and `error`. An inner `None` is `null`.
+    bodies: [Option<Option<Object>>; 3],
+    fault: Option<String>,
 }
 
-fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
-    <&RawValue>::deserialize(deserializer).map(Some)
+impl Envelope {
+    fn scan(scanner: &mut Scanner<'_>, text: &ByteString) -> Option<Envelope> {
+        let mut envelope = Envelope::default();
+        scanner.members(|scanner, ScannedName { range, has_escapes }| {
+            let decoded =
+                has_escapes.then(|| serde_json::from_str::<String>(&text[range.start - 1..=range.end]).ok()).flatten();
+            let name = decoded.as_deref().unwrap_or(&text[range]);
+            let mut body = |index: usize| match scanner.peek()? {
+                b'{' => Some(envelope.bodies[index].replace(Some(Object::scan(scanner, text)?)).is_some()),
+                first => {
+                    if first != b'n' {
+                        envelope.fault = Some(format!("`{name}` must be an object"));
+                    }
+                    scanner.value().map(|_| envelope.bodies[index].replace(None).is_some())
+                }
+            };
+            let is_repeated = match name {
+                "params" => body(0)?,
+                "result" => body(1)?,
+                "error" => body(2)?,
+                "jsonrpc" => envelope.version.replace(scanner.value()?).is_some(),
+                "id" => envelope.id.replace(scanner.value()?).is_some(),
+                "method" => envelope.method.replace(scanner.value()?).is_some(),
+                _ => scanner.value().map(|_| false)?,
+            };
+            if is_repeated {
+                envelope.fault = Some(format!("duplicate field `{name}`"));
+            }
+            Some(())
+        })?;
+        scanner.end().map(|()| envelope)
+    }
 }
 
 impl Message {
@@ -116,32 +141,38 @@ impl Message {
 
     fn parse_single(text: &ByteString) -> Result<Message, Malformed> {
         let invalid = |reason: &str| Malformed::invalid(text, reason);
-        let diagnose = |reason: &str| match serde_json::from_str::<&RawValue>(text) {
-            Ok(_) => invalid(reason),
-            Err(error) => Malformed::not_json(text, error),
+        let mut scanner = Scanner::new(text);
+        let Some(Envelope { version, id, method, bodies, fault }) = Envelope::scan(&mut scanner, text) else {
+            return Err(match Json::from_text(text.clone()) {
+                Ok(_) => invalid("a message must be a JSON object"),
+                Err(error) => Malformed::not_json(text, error),
+            });
         };
-        if !text.starts_with('{') {
-            return Err(diagnose("a message must be a JSON object"));
-        }
-        let envelope: Envelope = serde_json::from_str(text).map_err(|error| diagnose(&error.to_string()))?;
-        if let Some(line) = on_one_line(text) {
+        if let Some(line) = scanner.has_line_breaks.then(|| on_one_line(text)).flatten() {
             return Message::parse_single(&line.into());
         }
-        let json = |value: &RawValue| Json(text.slice_ref(value.get()));
-        if json(envelope.jsonrpc).as_str().as_deref() != Some("2.0") {
+        fault.map_or(Ok(()), |fault| Err(invalid(&fault)))?;
+        let json = |place: Range<usize>| Json(text.slice_ref(&text[place]));
+        if version
+            .is_none_or(|place| &text[place.clone()] != "\"2.0\"" && json(place).as_str().as_deref() != Some("2.0"))
+        {
             return Err(invalid("`jsonrpc` must be \"2.0\""));
         }
-        let id = envelope.id.map(json);
-        let Some(method) = envelope.method else {
+        let (id, [params, result, error]) = (id.map(json), bodies.map(Option::flatten));
+        let Some(method) = method else {
             let id = id.filter(|id| !id.is_null());
-            return match (envelope.result, envelope.error) {
-                (Some(result), None) if id.is_some() => Ok(Message::Response(id, Ok(result.within(text)))),
-                (None, Some(error)) => Ok(Message::Response(id, Err(error.within(text).into()))),
+            return match (result, error) {
+                (Some(result), None) if id.is_some() => Ok(Message::Response(id, Ok(result))),
+                (None, Some(error)) => Ok(Message::Response(id, Err(error.into()))),
                 _ => Err(invalid("a message needs a `method`, or an `id` with either `result` or `error`")),
             };
         };
-        let method = json(method).to_shared_str().ok_or_else(|| invalid("`method` must be a string"))?;
-        let params = envelope.params.map(|params| params.within(text)).unwrap_or_default();
+        let method = match &text[method.clone()] {
+            // A request is cloned on its way, and this name then needs no reference count.
+            "\"tools/call\"" => ByteString::from_static(crate::names::method::CALL_TOOL),
+            _ => json(method).to_shared_str().ok_or_else(|| invalid("`method` must be a string"))?,
+        };
+        let params = params.unwrap_or_default();
         if let Some(name) = params.duplicate() {
             return Err(invalid(&format!("`params` has `{name}` twice")));
         }

@@ -1,22 +1,64 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
-use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytestring::ByteString;
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-use smallvec::SmallVec;
 
 use crate::Json;
+use crate::scan::{ScannedName, Scanner, plain_length};
 use crate::wire::Sink;
 
 /// A JSON object split one level deep: names in their order, values untouched.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Object {
-    /// Names are held as they are written between their quotes, in one spelling each.
-    members: Vec<(ByteString, Json)>,
+    /// The text that the object was split from, if any.
+    source: ByteString,
+    members: Vec<(Name, Json)>,
+}
+
+/// A name as it is written between its quotes. Each has one spelling, and only `Made` ones can have escapes.
+#[derive(Clone)]
+enum Name {
+    Fixed(&'static str),
+    InSource(Range<usize>),
+    Made(Box<str>),
+}
+
+impl Name {
+    fn new(name: Cow<'static, str>) -> Name {
+        match (spell(&name), &name) {
+            (Cow::Borrowed(_), Cow::Borrowed(fixed)) => Name::Fixed(fixed),
+            (spelt, _) => Name::Made(spelt.into()),
+        }
+    }
+
+    fn scanned(name: ScannedName, source: &str) -> Name {
+        if !name.has_escapes {
+            return Name::InSource(name.range);
+        }
+        let decoded = serde_json::from_str::<String>(&source[name.range.start - 1..name.range.end + 1]);
+        decoded.map_or_else(|_| Name::Made(source[name.range].into()), |decoded| Name::new(decoded.into()))
+    }
+
+    fn spelt<'a>(&'a self, source: &'a str) -> &'a str {
+        match self {
+            Name::Fixed(name) => name,
+            Name::InSource(range) => &source[range.clone()],
+            Name::Made(name) => name,
+        }
+    }
+
+    #[inline]
+    fn is(&self, name: &str, source: &str) -> bool {
+        match self {
+            Name::Fixed(own) => *own == name,
+            Name::InSource(range) => range.len() == name.len() && source.as_bytes()[range.clone()] == *name.as_bytes(),
+            Name::Made(own) => **own == *spell(name),
+        }
+    }
 }
 
 /// Builds an [`Object`] from names and anything that converts into [`Json`].
@@ -33,7 +75,7 @@ macro_rules! object {
 impl Object {
     /// An object with no members.
     pub const fn new() -> Object {
-        Object { members: Vec::new() }
+        Object { source: ByteString::new(), members: Vec::new() }
     }
 
     /// Serialises a value, which must come out as an object.
@@ -41,8 +83,18 @@ impl Object {
         Json::of(value)?.as_object().ok_or_else(|| serde::ser::Error::custom("expected a JSON object"))
     }
 
-    pub(crate) fn split(text: &ByteString) -> Option<Object> {
-        serde_json::from_str::<Members>(text).ok().map(|members| members.within(text))
+    /// Takes the object that `scanner` has come to in `source`.
+    pub(crate) fn scan(scanner: &mut Scanner<'_>, source: &ByteString) -> Option<Object> {
+        let mut members = Vec::new();
+        scanner.members(|scanner, name| {
+            members.push((Name::scanned(name, source), Json(source.slice_ref(&source[scanner.value()?]))));
+            Some(())
+        })?;
+        Some(Object { source: source.clone(), members })
+    }
+
+    fn spelt(&self) -> impl Iterator<Item = (&str, &Json)> + Clone {
+        self.members.iter().map(|(name, value)| (name.spelt(&self.source), value))
     }
 
     /// Reads the whole object as a `T`.
@@ -52,8 +104,7 @@ impl Object {
 
     /// Of a name that occurs twice the last counts, as in JavaScript and Python.
     fn position(&self, name: &str) -> Option<usize> {
-        let name = spell(name);
-        self.members.iter().rposition(|(spelt, _)| **spelt == *name)
+        self.members.iter().rposition(|(own, _)| own.is(name, &self.source))
     }
 
     /// A member's value.
@@ -92,14 +143,14 @@ impl Object {
         let name = name.into();
         match self.position(&name) {
             Some(index) => self.members[index].1 = value.into(),
-            None => self.members.push((own(name), value.into())),
+            None => self.members.push((Name::new(name), value.into())),
         }
     }
 
     /// Sets a member that is absent.
     pub fn set_default(&mut self, name: &'static str, value: impl Into<Json>) {
         if self.position(name).is_none() {
-            self.members.push((own(name.into()), value.into()));
+            self.members.push((Name::new(name.into()), value.into()));
         }
     }
 
@@ -119,8 +170,10 @@ impl Object {
 
     /// Takes a member out.
     pub fn remove(&mut self, name: &str) -> Option<Json> {
-        let (spelt, value) = self.members.remove(self.position(name)?);
-        self.members.retain(|(other, _)| *other != spelt);
+        let (_, value) = self.members.remove(self.position(name)?);
+        while let Some(earlier) = self.position(name) {
+            self.members.remove(earlier);
+        }
         Some(value)
     }
 
@@ -151,9 +204,9 @@ impl Object {
 
     /// The names and values, in order.
     pub fn iter(&self) -> impl Iterator<Item = (Cow<'_, str>, &Json)> {
-        self.members.iter().map(|(spelt, value)| match spelt.contains('\\') {
+        self.spelt().map(|(spelt, value)| match spelt.as_bytes().contains(&b'\\') {
             true => (Cow::Owned(Json(format!("\"{spelt}\"").into()).parse().unwrap_or_default()), value),
-            false => (Cow::Borrowed(&**spelt), value),
+            false => (Cow::Borrowed(spelt), value),
         })
     }
 
@@ -162,31 +215,31 @@ impl Object {
         self.members.is_empty()
     }
 
-    /// The length of the JSON text, within a byte.
+    /// The length of the JSON text.
     pub fn size(&self) -> usize {
-        self.members.iter().map(|(name, value)| name.len() + value.0.len() + 4).sum::<usize>() + 2
+        self.spelt().map(|(name, value)| name.len() + value.0.len() + 4).sum::<usize>().max(1) + 1
     }
 
     /// A name that occurs twice. Two readers may disagree on what such an object says.
     pub fn duplicate(&self) -> Option<&str> {
-        let mut names = self.members.iter().map(|(name, _)| &**name).enumerate();
+        let names = self.spelt().map(|(name, _)| name);
         if self.members.len() <= 16 {
-            let found = names.find(|(index, name)| self.members[..*index].iter().any(|(other, _)| other == name));
-            return found.map(|(_, name)| name);
+            let is_repeat = |(index, name): &(usize, &str)| names.clone().take(*index).any(|other| other == *name);
+            return names.clone().enumerate().find(is_repeat).map(|(_, name)| name);
         }
         let mut seen = HashSet::new();
-        names.map(|(_, name)| name).find(|name| !seen.insert(*name))
+        names.into_iter().find(|name| !seen.insert(*name))
     }
 
     /// Orders the members by their names as spelt, because decoding would make all half surrogate pairs alike.
     pub(crate) fn sorted(mut self, change: impl Fn(&Json) -> Json) -> Object {
-        self.members.sort_by(|one, other| one.0.cmp(&other.0));
+        self.members.sort_by(|one, other| one.0.spelt(&self.source).cmp(other.0.spelt(&self.source)));
         self.members.iter_mut().for_each(|(_, value)| *value = change(value));
         self
     }
 
     pub(crate) fn write(&self, sink: &mut impl Sink) {
-        for (index, (name, value)) in self.members.iter().enumerate() {
+        for (index, (name, value)) in self.spelt().enumerate() {
             sink.text(if index == 0 { "{\"" } else { ",\"" });
             sink.text(name);
             sink.text("\":");
@@ -198,61 +251,26 @@ impl Object {
 
 /// A name as it is written between quotes.
 pub(crate) fn spell(name: &str) -> Cow<'_, str> {
-    if name.bytes().fold(true, |plain, byte| plain & (byte >= b' ') & (byte != b'"') & (byte != b'\\')) {
+    if plain_length(name.as_bytes()) == name.len() {
         return Cow::Borrowed(name);
     }
     let quoted = Json::from(name);
     Cow::Owned(quoted.0[1..quoted.0.len() - 1].to_owned())
 }
 
-fn own(name: Cow<'static, str>) -> ByteString {
-    match (spell(&name), &name) {
-        (Cow::Borrowed(_), Cow::Borrowed(fixed)) => ByteString::from_static(fixed),
-        (spelt, _) => spelt.into_owned().into(),
+/// Equal objects have the same members, written alike and in the same order.
+impl PartialEq for Object {
+    fn eq(&self, other: &Object) -> bool {
+        self.spelt().eq(other.spelt())
     }
 }
 
-/// An object's members, borrowed from the text being parsed.
-pub(crate) struct Members<'a>(SmallVec<[(&'a RawValue, &'a RawValue); 8]>);
-
-impl Members<'_> {
-    pub(crate) fn within(self, text: &ByteString) -> Object {
-        let mut members = Vec::with_capacity(self.0.len() + 2);
-        for (name, value) in self.0 {
-            let quoted = name.get();
-            let inner = &quoted[1..quoted.len() - 1];
-            let respelt = inner.contains('\\').then(|| serde_json::from_str::<String>(quoted).ok()).flatten();
-            let name = respelt.map_or_else(|| text.slice_ref(inner), |name| own(name.into()));
-            members.push((name, Json(text.slice_ref(value.get()))));
-        }
-        Object { members }
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Split<'a>(PhantomData<&'a ()>);
-        impl<'de: 'a, 'a> Visitor<'de> for Split<'a> {
-            type Value = Members<'a>;
-            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.write_str("an object")
-            }
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Members<'a>, A::Error> {
-                let mut members = SmallVec::new();
-                while let Some(member) = map.next_entry()? {
-                    members.push(member);
-                }
-                Ok(Members(members))
-            }
-        }
-        deserializer.deserialize_map(Split(PhantomData))
-    }
-}
+impl Eq for Object {}
 
 impl<N: AsRef<str>, V: Into<Json>> FromIterator<(N, V)> for Object {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(members: I) -> Object {
-        let members = members.into_iter().map(|(name, value)| (spell(name.as_ref()).as_ref().into(), value.into()));
-        Object { members: members.collect() }
+        let members = members.into_iter().map(|(name, value)| (Name::Made(spell(name.as_ref()).into()), value.into()));
+        Object { members: members.collect(), ..Object::new() }
     }
 }
 

@@ -58,7 +58,7 @@ impl From<std::io::Error> for Refusal {
 impl Attempt<'_> {
     /// The client's arguments with the configured ones laid over them.
     pub(super) fn filled_in(&self, given: &Json) -> Json {
-        match given.as_object().filter(|_| !self.tool.fixed.is_empty()) {
+        match (!self.tool.fixed.is_empty()).then(|| given.as_object()).flatten() {
             Some(given) => {
                 self.tool.fixed.iter().fold(given, |all, (name, value)| all.with(name.into_owned(), value)).into()
             }

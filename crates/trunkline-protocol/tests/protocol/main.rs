@@ -4,6 +4,7 @@ mod adaptation;
 mod frames;
 mod headers;
 mod payloads;
+mod scanning;
 mod templates;
 
 use trunkline_protocol::{Json, Object};

@@ -75,7 +75,10 @@ async fn search_gives_signatures_definitions_overviews_and_the_state_of_servers(
 fn the_command_line_searches_and_counts_tokens() {
     let (workspace, _) = shop(200, json!({}));
     let found = workspace.cli(&["search", "parcel", "--json", "--limit", "1"]).json();
-    assert_eq!([&found[0]["name"], &found[0]["server"], &found[0]["tool"]], ["shop__track_parcel", "shop", "track_parcel"]);
+    assert_eq!(
+        [&found[0]["name"], &found[0]["server"], &found[0]["tool"]],
+        ["shop__track_parcel", "shop", "track_parcel"]
+    );
     let costs = workspace.cli(&["list", "--tokens", "--json"]).json();
     let [full, deferred] = ["full", "deferred"].map(|mode| costs[mode].as_u64().unwrap());
     assert!(deferred < 900 && full > 4000, "{costs}");

@@ -72,7 +72,8 @@ async fn json_gets_a_shape_and_answers_to_grep_and_jq() {
     let client = workspace.connect(app(Era::Legacy)).await;
     assert_eq!(client.tools().await.unwrap()[0].output_schema, None);
 
-    let data = json!({ "rows": (0..500).map(|id| json!({ "id": id, "name": format!("row (no. {id})") })).collect::<Value>() });
+    let data =
+        json!({ "rows": (0..500).map(|id| json!({ "id": id, "name": format!("row (no. {id})") })).collect::<Value>() });
     let result = json!({ "content": [{ "type": "text", "text": data.to_string() }], "structuredContent": data });
     let shortened = client.call("mock__look", json!({ "result": result })).await.unwrap();
     assert_mentions(&shortened.text(), &["{rows: [500 × {id: number, name: string}]}"]);
@@ -83,7 +84,9 @@ async fn json_gets_a_shape_and_answers_to_grep_and_jq() {
     let window = read(&client, &handle, json!({ "grep": "ROW (no. 321" })).await;
     assert!(window.contains("\"id\":321") && window.len() < 500, "{window}");
     assert_eq!(read(&client, &handle, json!({ "jq": "env | length" })).await, "0");
-    for (filter, said) in [(".rows[", "not valid jq"), ("nope", "nope"), (".rows.a", "failed"), ("def f: [f]; f", "ran out")] {
+    for (filter, said) in
+        [(".rows[", "not valid jq"), ("nope", "nope"), (".rows.a", "failed"), ("def f: [f]; f", "ran out")]
+    {
         assert_mentions(&failure(&client, "read_result", json!({ "handle": handle, "jq": filter })).await, &[said]);
     }
 }
@@ -91,7 +94,8 @@ async fn json_gets_a_shape_and_answers_to_grep_and_jq() {
 #[tokio::test]
 async fn a_handle_is_its_apps_and_the_oldest_gives_way() {
     let (workspace, _) = configured(json!({ "maxResultChars": 1000, "maxStoredBytes": 15_000 }));
-    let (owner, other) = (workspace.connect_with(app(Era::Modern), &["--app", "zed"]).await, workspace.connect(app(Era::Modern)).await);
+    let (owner, other) =
+        (workspace.connect_with(app(Era::Modern), &["--app", "zed"]).await, workspace.connect(app(Era::Modern)).await);
     let store = async |bytes| success(&owner, "mock__look", json!({ "bytes": bytes })).await;
     let first = handle_in(&store(8000).await);
     assert_mentions(&failure(&other, "read_result", json!({ "handle": first })).await, &["no result with that handle"]);
@@ -106,7 +110,8 @@ async fn a_handle_is_its_apps_and_the_oldest_gives_way() {
 async fn a_large_resource_is_shortened_too() {
     let workspace = Workspace::new();
     workspace.write("pages/long.md", "word ".repeat(5000) + "last");
-    workspace.configure_with(json!({ "notes": { "type": "docs", "folder": "pages" } }), json!({ "maxResultChars": 2000 }));
+    workspace
+        .configure_with(json!({ "notes": { "type": "docs", "folder": "pages" } }), json!({ "maxResultChars": 2000 }));
     let client = workspace.connect(app(Era::Modern)).await;
     let preview = client.read("docs://long").await.unwrap()[0].as_text().unwrap().to_owned();
     assert!(preview.len() <= 2000);
