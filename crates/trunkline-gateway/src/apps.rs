@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use trunkline_mcp::functions::Rules;
+
 #[derive(Debug)]
 pub struct App {
     /// What `--app` takes.
@@ -14,6 +16,8 @@ pub struct App {
     pub max_tools: usize,
     /// The longest result that it gives the model whole.
     pub max_result_chars: usize,
+    /// What it, or the provider behind it, refuses in a schema.
+    pub schema_rules: Rules,
     /// How long it waits for a call, in seconds.
     patience: Option<u64>,
 }
@@ -24,30 +28,31 @@ pub const USUAL_RESULT_CHARS: usize = 100_000;
 const USUAL_PATIENCE: u64 = 60;
 
 macro_rules! apps {
-    ($($name:literal $introductions:tt $searches:literal $tools:tt $chars:tt $patience:expr;)*) => {
+    ($($name:literal $introductions:tt $searches:literal $tools:tt $chars:tt $rules:ident $patience:expr;)*) => {
         &[$(App {
             name: $name,
             introductions: &$introductions,
             searches_tools: $searches,
             max_tools: $tools,
             max_result_chars: $chars,
+            schema_rules: Rules::$rules,
             patience: $patience,
         }),*]
     };
 }
 
 pub const APPS: &[App] = apps! {
-    "claude-desktop" ["claude-ai", "claude-desktop"]  false ANY USUAL_RESULT_CHARS Some(60);
-    "claude-code"    ["claude-code"]                  true  ANY 50_000             None;
-    "cursor"         ["cursor"]                       true  ANY USUAL_RESULT_CHARS Some(USUAL_PATIENCE);
-    "vscode"         ["visual studio code", "vscode"] true  128 8_000              None;
-    "windsurf"       ["windsurf", "devin"]            false 100 USUAL_RESULT_CHARS Some(USUAL_PATIENCE);
-    "codex"          ["codex"]                        true  ANY 30_000             Some(300);
-    "cline"          ["cline"]                        false ANY 8_000              Some(60);
-    "gemini-cli"     ["gemini-cli"]                   false 512 40_000             Some(600);
-    "zed"            ["zed"]                          false ANY USUAL_RESULT_CHARS Some(60);
-    "cherry-studio"  ["cherry studio", "cherry-studio"] false ANY USUAL_RESULT_CHARS Some(60);
-    "opencode"       ["opencode"]                     false ANY 50_000             Some(60);
+    "claude-desktop" ["claude-ai", "claude-desktop"]  false ANY USUAL_RESULT_CHARS ANTHROPIC Some(60);
+    "claude-code"    ["claude-code"]                  true  ANY 50_000             ANTHROPIC None;
+    "cursor"         ["cursor"]                       true  ANY USUAL_RESULT_CHARS ANY_MODEL Some(USUAL_PATIENCE);
+    "vscode"         ["visual studio code", "vscode"] true  128 8_000              ANY_MODEL None;
+    "windsurf"       ["windsurf", "devin"]            false 100 USUAL_RESULT_CHARS ANY_MODEL Some(USUAL_PATIENCE);
+    "codex"          ["codex"]                        true  ANY 30_000             ANY_MODEL Some(300);
+    "cline"          ["cline"]                        false ANY 8_000              ANY_MODEL Some(60);
+    "gemini-cli"     ["gemini-cli"]                   false 512 40_000             ANY_MODEL Some(600);
+    "zed"            ["zed"]                          false ANY USUAL_RESULT_CHARS ANY_MODEL Some(60);
+    "cherry-studio"  ["cherry studio", "cherry-studio"] false ANY USUAL_RESULT_CHARS ANY_MODEL Some(60);
+    "opencode"       ["opencode"]                     false ANY 50_000             ANY_MODEL Some(60);
 };
 
 impl App {

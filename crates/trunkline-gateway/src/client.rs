@@ -65,7 +65,10 @@ impl Client {
             setup.upstreams.iter().filter(|upstream| entrance.only.as_ref().is_none_or(|only| *only == upstream.name));
         let instances: Vec<_> = upstreams.map(|upstream| gateway.instance(upstream, &setup, caller)).collect();
         let agent: String = caller.client_info().map(|info| info.name.chars().take(100).collect()).unwrap_or_default();
-        let context = Context::new(&setup.settings, entrance.app.as_deref(), &agent, entrance.is_person);
+        let context = match entrance.is_chat {
+            true => Context::for_chat(&setup.settings),
+            false => Context::new(&setup.settings, entrance.app.as_deref(), &agent, entrance.is_person),
+        };
         let client = Arc::new_cyclic(|this| Client {
             audience: Audience {
                 is_direct: entrance.only.is_some(),

@@ -28,6 +28,7 @@ pub struct Entrance {
     pub(crate) only: Option<String>,
     /// For the person themselves, who would rather wait for a server than not see it.
     pub(crate) is_person: bool,
+    pub(crate) is_chat: bool,
     pub(crate) app: Option<String>,
     pub(crate) approves_all: bool,
 }
@@ -49,7 +50,7 @@ impl Gateway {
 
     /// The entrance for apps.
     pub fn entrance(&self) -> Entrance {
-        Entrance { gateway: self.clone(), only: None, is_person: false, app: None, approves_all: false }
+        Entrance { gateway: self.clone(), only: None, is_person: false, is_chat: false, app: None, approves_all: false }
     }
 
     pub(crate) fn instance(&self, upstream: &Arc<Upstream>, setup: &Arc<Setup>, caller: &Caller) -> Arc<Instance> {
@@ -70,6 +71,11 @@ impl Entrance {
     /// Says which app comes in here.
     pub fn for_app(self, app: Option<String>) -> Entrance {
         Entrance { app, ..self }
+    }
+
+    /// Says that a model calls and reads on the person's behalf, with no app between.
+    pub fn for_chat(self) -> Entrance {
+        Entrance { is_chat: true, app: Some("chat".to_owned()), ..self }
     }
 
     /// Lets every call through that would have asked: the person has said yes beforehand.

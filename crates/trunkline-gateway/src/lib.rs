@@ -14,6 +14,7 @@ mod gateway;
 pub mod guard;
 pub mod home;
 mod local;
+pub mod model;
 pub mod pins;
 pub mod review;
 mod routes;

@@ -10,6 +10,8 @@ use trunkline_protocol::types::{Implementation, Level};
 use crate::mailbox::{Asked, Mailbox, Phase, Signal};
 use crate::{Capabilities, Error, ErrorKind, Identity, Json, Object, Outcome, Peer, Request, Revision, object};
 
+type Sampler = Arc<dyn Fn(Request) -> crate::BoxFuture<'static, Outcome> + Send + Sync>;
+
 /// What is known about one call's client.
 #[derive(Clone)]
 pub(crate) struct Profile {
@@ -26,6 +28,8 @@ pub(crate) struct Profile {
     pub is_stateless: bool,
     /// The `Mcp-Param-*` headers, where the transport has such things.
     pub param_headers: Option<Vec<(String, String)>>,
+    /// What answers sampling requests in the client's place.
+    pub sampler: Option<Sampler>,
 }
 
 impl Profile {
@@ -41,6 +45,7 @@ impl Profile {
             takes_questions: true,
             is_stateless: false,
             param_headers: None,
+            sampler: None,
         }
     }
 }
@@ -117,6 +122,9 @@ impl Caller {
     pub async fn ask(&self, question: Request) -> Outcome {
         static NEXT_KEY: AtomicU64 = AtomicU64::new(1);
         self.capabilities().admit(&question)?;
+        if let Some(sampler) = self.profile().sampler.as_ref().filter(|_| question.method() == method::SAMPLE) {
+            return sampler(question).await;
+        }
         if !self.profile().takes_questions {
             let reason = "a modern client takes questions only during tools/call, prompts/get and resources/read";
             return Err(Error::invalid_request(reason));
@@ -191,6 +199,20 @@ impl Caller {
     pub fn posing_as(&self, era: crate::Era, capabilities: Capabilities) -> Caller {
         let (revision, peer) = (Revision::latest(era), Peer::new(false));
         Caller::new(Profile { revision, peer, capabilities, ..self.aside().profile().clone() })
+    }
+
+    /// A caller whose sampling requests `sampler` answers, for a [`Call`](crate::Call) that is relayed to this one.
+    pub fn sampling_with(
+        &self,
+        sampler: impl Fn(Request) -> crate::BoxFuture<'static, Outcome> + Send + Sync + 'static,
+    ) -> Caller {
+        let capabilities = self.capabilities().edited(|all| all.set("sampling", Json::EMPTY_OBJECT));
+        Caller::new(Profile {
+            capabilities,
+            sampler: Some(Arc::new(sampler)),
+            is_stateless: false,
+            ..self.profile().clone()
+        })
     }
 
     /// A caller for one part of this call, to be run as a [`Call`](crate::Call) whose steps the provider relays

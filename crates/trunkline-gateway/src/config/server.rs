@@ -24,6 +24,8 @@ pub struct ServerEntry {
     pub inherit_env: Selection,
     /// The URL of a remote server.
     pub url: Option<String>,
+    /// The file or URL of an OpenAPI description, whose operations become tools. `url` is then the API's base URL.
+    pub openapi: Option<String>,
     /// Headers to send to it.
     pub headers: Option<IndexMap<String, Text>>,
     /// The transport. It is found out when not given.
@@ -94,6 +96,7 @@ impl ServerEntry {
         "envFile",
         "inheritEnv",
         "url",
+        "openapi",
         "headers",
         "type",
         "folder",

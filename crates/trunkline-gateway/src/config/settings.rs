@@ -17,6 +17,8 @@ pub struct Settings {
     /// app would give up.
     pub long_call_seconds: Option<f64>,
     pub search: SearchSettings,
+    /// The model for `chat`, and for servers whose client has none.
+    pub model: crate::model::ModelSettings,
     /// A script's own running time.
     pub script_seconds: u64,
     /// A script's memory.
@@ -82,6 +84,7 @@ impl Default for Settings {
             max_result_chars: None,
             long_call_seconds: None,
             search: SearchSettings::default(),
+            model: Default::default(),
             script_seconds: 30,
             max_script_bytes: 128 << 20,
             max_stored_bytes: 1 << 30,

@@ -146,6 +146,7 @@ pub fn tool_list<'v>(client: &Client, view: &'v View) -> &'v Json {
             if context.direct != Budget::default() {
                 definition.remove("outputSchema");
             }
+            super::repairs::apply(client, &mut definition);
             Json::from(definition)
         });
         let meta = deferred.clone().unwrap_or_else(|| vec![Json::from(&definitions("")[3])]);

@@ -9,6 +9,7 @@ mod meanings;
 mod meta_tools;
 mod preview;
 mod reading;
+mod repairs;
 mod results;
 mod scripts;
 pub mod search;
@@ -46,6 +47,8 @@ pub struct Context {
     pub wrapped: Budget,
     /// The person gets everything whole, and may read any handle of theirs.
     pub is_person: bool,
+    /// In `chat` no app confirms calls, so all of them count as wrapped.
+    is_chat: bool,
     /// The meta-tools as they were first listed, or `None` where all tools are listed.
     deferred: OnceLock<Option<Vec<Json>>>,
 }
@@ -66,18 +69,28 @@ impl Context {
                 None => App::long_call(app).filter(|_| is_for_model),
             },
         };
-        Context { app, direct: budget(app.is_some()), wrapped: budget(true), is_person, deferred: OnceLock::new() }
+        Context { app, direct: budget(app.is_some()), wrapped: budget(true), is_person, ..Context::default() }
+    }
+
+    /// A model reads the results, and the person can interrupt a call that takes too long.
+    pub fn for_chat(settings: &Settings) -> Context {
+        let budget = Budget { long_call: None, ..Context::new(settings, None, "", false).wrapped };
+        Context { direct: budget, wrapped: budget, is_chat: true, ..Context::default() }
     }
 }
 
 /// Answers `tools/call`.
-pub async fn call(client: Arc<Client>, request: Request, caller: &Caller) -> Outcome {
+pub async fn call(client: Arc<Client>, mut request: Request, caller: &Caller) -> Outcome {
     let is_meta = request.params.str("name").is_some_and(|name| is_meta_tool(&client, &name));
     if is_meta {
         return Box::pin(meta_tools::call(client, request, caller)).await;
     }
+    if repairs::may_rename(&client) {
+        repairs::undo(&client, &mut request).await;
+    }
+    let route = if client.context.is_chat { Route::Wrapped } else { Route::Direct };
     if client.context.direct == Budget::default() {
-        return tools::as_result(tools::run(&client, request, caller, Route::Direct).await);
+        return tools::as_result(tools::run(&client, request, caller, route).await);
     }
     Box::pin(async {
         // An App's page is no model: it needs its result whole, and cannot read a handle.
@@ -89,8 +102,7 @@ pub async fn call(client: Arc<Client>, request: Request, caller: &Caller) -> Out
         let is_for_page = target.is_some_and(|target| target.tool.is_app_only || target.tool.page().is_some());
         let budget = if is_for_page { Budget::default() } else { client.context.direct };
         let (owned_client, owned_caller) = (client.clone(), caller.clone());
-        let work =
-            async move { tools::as_result(tools::run(&owned_client, request, &owned_caller, Route::Direct).await) };
+        let work = async move { tools::as_result(tools::run(&owned_client, request, &owned_caller, route).await) };
         long_calls::within(budget, &client, caller, Box::pin(work)).await
     })
     .await

@@ -101,8 +101,8 @@ impl Instance {
         let store = &self.services.store;
         let load = async || {
             // The built-in server costs nothing to start, and its folder may have changed.
-            let is_kept =
-                matches!(self.upstream.way, Ok(Way::Process(_) | Way::Remote { .. })) && self.is_pinned().await;
+            let is_kept = matches!(self.upstream.way, Ok(Way::Process(_) | Way::Remote { .. } | Way::OpenApi(_)))
+                && self.is_pinned().await;
             self.place
                 .load(store)
                 .await
@@ -145,7 +145,7 @@ impl Instance {
                 self.refresh(CHECK_INTERVAL).await;
             }
             // An outage ends by itself. A program that cannot start is tried again when it is called.
-            let is_outage = has_failed && matches!(self.upstream.way, Ok(Way::Remote { .. }));
+            let is_outage = has_failed && matches!(self.upstream.way, Ok(Way::Remote { .. } | Way::OpenApi(_)));
             pause = if is_outage { (pause * 2).min(Duration::from_secs(60)) } else { CHECK_INTERVAL };
             sleep(pause).await;
         }

@@ -37,6 +37,7 @@ impl Running {
         let way = upstream.way.as_ref().map_err(|fault| Error::local(ErrorKind::NotSent, fault))?;
         let transport: Transport = match way {
             Way::Docs(folder) => return Running::built_in(crate::docs::server(folder.clone()).await?, caller).await,
+            Way::OpenApi(api) => return Running::built_in(api.load(upstream, setup, services).await?, caller).await,
             Way::Process(process) => program(upstream, process, setup, services, roots)
                 .map_err(|why| Error::local(ErrorKind::NotSent, why))?
                 .into(),
@@ -49,7 +50,7 @@ impl Running {
         let mut options = ConnectOptions {
             // A server that has both eras behaves most like itself in the client's own.
             era: caller.revision().era(),
-            capabilities: caller.capabilities().clone(),
+            capabilities: crate::model::capabilities(caller.capabilities(), upstream, setup),
             owner: Some(caller.peer().clone()),
             start_time: Duration::from_secs(setup.settings.start_seconds),
             limits: setup.settings.limits(),
@@ -67,7 +68,7 @@ impl Running {
         let connection = Arc::new(Connection::open(&transport, &options).await?);
         Ok(Running {
             discovery: connection.discovery().clone(),
-            provider: connection.clone(),
+            provider: crate::model::lend(connection.clone(), upstream, setup),
             connection: Some(connection),
             roots: roots.to_vec(),
         })

@@ -5,6 +5,7 @@ pub mod environment;
 mod instance;
 mod launch;
 pub mod log;
+mod openapi;
 mod pinning;
 mod roots;
 mod supervisor;
@@ -49,6 +50,7 @@ pub enum Way {
     },
     /// The built-in server, over a folder or else the manual.
     Docs(Option<PathBuf>),
+    OpenApi(openapi::OpenApi),
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -92,6 +94,7 @@ impl Resolver<'_> {
             _ if entry.shared && entry.sandbox.as_ref().is_some_and(|sandbox| sandbox.roots) => {
                 Err("a shared server cannot take its sandbox from one client's roots; list its folders".to_owned())
             }
+            _ if let Some(description) = &entry.openapi => self.openapi(description, entry),
             (Some(Kind::Docs), ..) => {
                 Ok(Way::Docs(entry.folder.as_deref().map(|folder| self.path(folder)).transpose()?))
             }
@@ -152,15 +155,23 @@ impl Resolver<'_> {
         Ok(Process { command, args, env, folder, sandbox: sandbox.transpose()? })
     }
 
-    fn remote(&mut self, url: &str, entry: &ServerEntry) -> Result<Way, String> {
-        let url = self.text("", url)?;
-        let parsed = url::Url::parse(&url).map_err(|error| format!("its url is not valid: {error}"))?;
+    fn note_query(&mut self, url: &str) -> Result<url::Url, String> {
+        let parsed = url::Url::parse(url).map_err(|error| format!("its url is not valid: {error}"))?;
         for (name, value) in parsed.query_pairs() {
             self.secrets.extend(secrets_in(&name, &value).into_iter().map(str::to_owned));
         }
-        let headers = entry.headers.iter().flatten().map(|(name, value)| Ok((name.clone(), self.text(name, value)?)));
+        Ok(parsed)
+    }
+
+    fn headers(&mut self, entry: &ServerEntry) -> Result<Vec<(String, String)>, String> {
+        entry.headers.iter().flatten().map(|(name, value)| Ok((name.clone(), self.text(name, value)?))).collect()
+    }
+
+    fn remote(&mut self, url: &str, entry: &ServerEntry) -> Result<Way, String> {
+        let url = self.text("", url)?;
+        let parsed = self.note_query(&url)?;
         let prefers_sse = entry.kind.map_or_else(|| parsed.path().ends_with("/sse"), |kind| kind == Kind::Sse);
-        Ok(Way::Remote { headers: headers.collect::<Result<_, String>>()?, url, prefers_sse })
+        Ok(Way::Remote { headers: self.headers(entry)?, url, prefers_sse })
     }
 }
 
@@ -193,7 +204,7 @@ impl Upstream {
 /// A server's host, or the names among its command and arguments that look like an MCP package's.
 fn maker(way: &Result<Way, String>) -> String {
     match way {
-        Ok(Way::Remote { url, .. }) => {
+        Ok(Way::Remote { url, .. } | Way::OpenApi(openapi::OpenApi { url: Some(url), .. })) => {
             url::Url::parse(url).ok().and_then(|url| Some(url.host_str()?.replace("copilot", ""))).unwrap_or_default()
         }
         Ok(Way::Process(Process { command, args, .. })) => {

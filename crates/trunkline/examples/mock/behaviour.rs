@@ -18,6 +18,7 @@
 //! | `bytes: N` | N bytes of text, in numbered lines |
 //! | `elicit: MESSAGE` | The person's answer to a form with one field, `answer` |
 //! | `readFile: PATH`, `writeFile: PATH`, `listFolder: PATH`, `connect: ADDRESS` | The file's text or `done`, or the system's refusal |
+//! | `sample: TEXT`, `roots: true` | The client's answer to that sampling request, or its roots |
 //! | `report: true` | Structured content: `pid`, `folder`, `env`, `tool`, `revision`, and `calls` to this process |
 
 use std::collections::BTreeMap;
@@ -27,8 +28,8 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::sleep;
 use trunkline_mcp::protocol::names::method;
-use trunkline_mcp::types::Event;
-use trunkline_mcp::{Caller, Events, Json, Object, Outcome, Request, error_result, object, text_result};
+use trunkline_mcp::types::{Event, Sampling};
+use trunkline_mcp::{Caller, Error, Events, Json, Object, Outcome, Request, error_result, object, text_result};
 
 static CALLS: AtomicU64 = AtomicU64::new(0);
 static LINGERS: AtomicBool = AtomicBool::new(false);
@@ -54,6 +55,11 @@ pub async fn act(request: &Request, caller: &Caller, events: &Events) -> Outcome
         Ok(text_result(caller.ask(question).await?.to_string()))
     } else if let Some(outcome) = reach_out(&arguments) {
         Ok(outcome.map_or_else(|error| error_result(error.to_string()), text_result))
+    } else if let Some(text) = arguments.str("sample") {
+        let params = Object::of(&Sampling::new(text, 100)).map_err(Error::internal)?;
+        Ok(text_result(caller.ask(Request::new(method::SAMPLE, params)).await?.to_string()))
+    } else if arguments.is_true("roots") {
+        Ok(text_result(json!(caller.roots().await?).to_string()))
     } else if arguments.is_true("report") {
         let report = json!({
             "pid": std::process::id(),

@@ -1,14 +1,19 @@
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use console::style;
 use futures_util::future::join_all;
 use trunkline_gateway::Local;
 use trunkline_gateway::context::costs::Costs;
 use trunkline_gateway::upstream::{Health, Instance};
 use trunkline_gateway::view::{List as Kind, View};
+use trunkline_mcp::functions::{Format, Functions};
+use trunkline_mcp::types::Tool;
 use trunkline_mcp::{Json, Object, object};
+use trunkline_openapi::Skipped;
 
 use crate::session::{BareServer, Global};
 use crate::terminal::{self, one_line, progress::Bar};
@@ -28,8 +33,16 @@ pub struct List {
     /// Show what each server's definitions cost a model, and what deferring saves
     #[arg(long)]
     tokens: bool,
+    /// Print the tools as the function declarations of a model provider's API
+    #[arg(long, value_name = "PROVIDER", conflicts_with = "tokens", value_parser = formats())]
+    format: Option<Format>,
     #[command(flatten)]
     bare: BareServer,
+}
+
+fn formats() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.map(Format::name))
+        .try_map(|name| Format::named(&name).ok_or("no such format"))
 }
 
 impl List {
@@ -55,6 +68,8 @@ impl List {
         let view = state.view();
         if self.tokens {
             super::tokens::print(&Costs::of(&state), as_json)?;
+        } else if let Some(format) = self.format {
+            print_declarations(&view, &instances, format)?;
         } else if as_json {
             let lists = Kind::ALL.map(|kind| (kind.terms().1, view.list(kind).clone()));
             let servers: Json = instances.iter().map(|instance| summary(instance)).collect();
@@ -66,12 +81,42 @@ impl List {
     }
 }
 
-fn failure(instance: &Instance) -> Option<String> {
+fn print_declarations(view: &View, instances: &[Arc<Instance>], format: Format) -> Result<()> {
+    let mut functions = Functions::new(format);
+    for instance in instances {
+        let (name, server) = (&instance.upstream.name, view.index_of(&instance.upstream.name));
+        failure(instance).inspect(|why| terminal::note(format_args!("The server {name} is not available: {why}")));
+        for route in view.tools.values().filter(|route| Some(route.server) == server && !route.to.is_app_only) {
+            match route.to.definition.parse::<Tool>() {
+                Ok(tool) => _ = functions.add(&instance.upstream.label, &tool),
+                Err(why) => terminal::note(format_args!("The tool {} of {name} is left out: {why}", route.to.name)),
+            }
+        }
+    }
+    excess(&functions, format).inspect(|excess| terminal::note(format_args!("Note: {excess}; name fewer servers.")));
+    Ok(terminal::print(functions.declarations())?)
+}
+
+/// Says so if there are more functions than one request may have.
+pub(super) fn excess(functions: &Functions, format: Format) -> Option<String> {
+    let (count, most) = (functions.all().len(), format.most_functions()?);
+    (count > most).then(|| format!("there are {count} tools, and {} takes {most} in a request", format.name()))
+}
+
+/// The operations of an OpenAPI description that are not tools.
+fn skipped(instance: &Instance) -> Vec<Skipped> {
+    instance.offer().map(|offer| Skipped::listed_in(&offer.catalog.discovery)).unwrap_or_default()
+}
+
+pub(super) fn failure(instance: &Instance) -> Option<String> {
     if let Health::Failed(error) = instance.health() { Some(error.to_string()) } else { None }
 }
 
 fn summary(instance: &Instance) -> Object {
-    object! { "name" => instance.upstream.name.as_str() }.with_some("error", failure(instance))
+    let skipped = Some(skipped(instance)).filter(|all| !all.is_empty()).map(|all| serde_json::json!(all));
+    object! { "name" => instance.upstream.name.as_str() }
+        .with_some("error", failure(instance))
+        .with_some("skipped", skipped)
 }
 
 fn print_server(view: &View, instance: &Instance) -> Result<()> {
@@ -99,6 +144,7 @@ fn print_server(view: &View, instance: &Instance) -> Result<()> {
         .chain(view.permitted(server, |offer| &offer.templates))
         .map(|(uri, entry)| row("resource", &view.outward(server, uri), entry));
     terminal::print_table(2, &tools.chain(prompts).chain(resources).collect::<Vec<_>>())?;
+    skipped(instance).iter().try_for_each(|skipped| terminal::print(format_args!("  {skipped}")))?;
     if view.servers[server].offer.is_waiting {
         terminal::print("  Some definitions wait for your approval; see `trunkline review`.")?;
     }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod call;
+mod chat;
 mod content;
 mod dry_run;
 mod list;
@@ -41,6 +42,7 @@ enum Command {
     Call(call::Call),
     Read(read::Read),
     Prompt(prompt::Prompt),
+    Chat(chat::Chat),
     Review(review::Review),
     Approve(review::Approve),
     Reject(review::Reject),
@@ -75,6 +77,7 @@ impl Cli {
             Command::Call(command) => command.run(global).await,
             Command::Read(command) => command.run(global).await,
             Command::Prompt(command) => command.run(global).await,
+            Command::Chat(command) => Box::pin(command.run(global)).await,
             Command::Review(command) => command.run(global).await,
             Command::Approve(command) => command.run(global).await,
             Command::Reject(command) => command.run(global).await,

@@ -36,12 +36,16 @@ pub async fn at_terminal<T: Send + 'static>(
     asking.await.ok().flatten()
 }
 
-fn converse(question: &Elicitation) -> dialoguer::Result<Elicited> {
+pub fn note_occasion() {
     OCCASION
         .lock()
         .iter()
         .filter(|called| !called.is_empty())
         .for_each(|called| note(format_args!("A question, during {called}:")));
+}
+
+fn converse(question: &Elicitation) -> dialoguer::Result<Elicited> {
+    note_occasion();
     note(&question.message);
     let schema = question.requested_schema.as_ref().unwrap_or(&Value::Null);
     let prompt = match &question.url {

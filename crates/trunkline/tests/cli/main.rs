@@ -7,6 +7,7 @@ mod discovery;
 mod docs;
 mod failures;
 mod guard;
+mod host;
 mod http;
 mod lists;
 mod neighbours;
