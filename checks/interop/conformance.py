@@ -19,9 +19,10 @@ COMMAND = ["node", str(SUITE / "dist" / "index.js")]
 REQUIRED = {
     ("server", "2025-11-25"): (30, 69),
     ("server", "2026-07-28"): (37, 120),
-    ("client", "2025-11-25"): (18, 10),
-    ("client", "2026-07-28"): (32, 45),
+    ("client", "2025-11-25"): (18, 9999),
+    ("client", "2026-07-28"): (32, 9999),
 }
+CLIENT_CREDENTIALS = ["auth/client-credentials-basic", "auth/client-credentials-jwt"]
 # These test the specification's MUSTs or our extensions, though the suite does not score them.
 UNSCORED = {
     ("server", "2025-11-25"): ["json-schema-2020-12", "server-session-lifecycle", "server-sse-polling"],
@@ -33,8 +34,8 @@ UNSCORED = {
         *(f"tasks-{name}" for name in ("mrtr-input", "request-headers", "dispatch-and-envelope", "mrtr-composition")),
         "tasks-required-task-error",
     ],
-    ("client", "2025-11-25"): ["json-schema-2020-12-preservation"],
-    ("client", "2026-07-28"): ["json-schema-2020-12-preservation"],
+    ("client", "2025-11-25"): ["json-schema-2020-12-preservation", *CLIENT_CREDENTIALS],
+    ("client", "2026-07-28"): ["json-schema-2020-12-preservation", *CLIENT_CREDENTIALS],
 }
 SKILLS = {
     "server": ["skills-directory", "skills-enumeration", "skills-manifest"],
@@ -74,10 +75,9 @@ def check(
     for revision in ("2025-11-25", "2026-07-28"):
         results = run_suite(home, [side, *target, "--requirements", revision])
         required, (count, least) = required_scenarios(side, revision), REQUIRED[side, revision]
-        run = [name for name in required if not name.startswith("auth/")]
-        with tally.check(f"{subject}, {revision}: {len(run)} of {count} required scenarios"):
+        with tally.check(f"{subject}, {revision}: {len(required)} of {count} required scenarios"):
             expect(len(required) == count, f"the suite requires {len(required)}")
-            total = sum(successes(name, results.get(name, [])) for name in run)
+            total = sum(successes(name, results.get(name, [])) for name in required)
             expect(total >= least, f"only {total} checks succeeded")
         unscored = [name for name in UNSCORED[side, revision] if name not in excused]
         with tally.check(f"{subject}, {revision}: {len(unscored)} unscored scenarios"):

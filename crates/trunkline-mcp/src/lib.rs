@@ -9,6 +9,7 @@ mod events;
 mod limits;
 mod lines;
 mod mailbox;
+pub mod oauth;
 mod paging;
 mod peer;
 mod provider;

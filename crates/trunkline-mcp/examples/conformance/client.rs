@@ -4,7 +4,7 @@ use std::error::Error;
 
 use serde_json::{Value, json};
 use trunkline_mcp::types::{Elicited, Extra, Sampled};
-use trunkline_mcp::{Client, Revision};
+use trunkline_mcp::{Client, Remote, Revision};
 
 pub async fn run(url: &str) -> Result<(), Box<dyn Error>> {
     let variable = |name: &str| std::env::var(format!("MCP_CONFORMANCE_{name}")).unwrap_or_default();
@@ -15,7 +15,7 @@ pub async fn run(url: &str) -> Result<(), Box<dyn Error>> {
         .roots([])
         .on_elicitation(async |_| Elicited::Accept(Extra::new()))
         .on_sampling(async |_| Ok(Sampled::new("fixture", "Hello.")))
-        .connect(url)
+        .connect(Remote::new(url)?.oauth(crate::sign_in::account(url, &scenario, &context)?))
         .await?;
     match scenario.as_str() {
         "sep-2640-client-no-prefetch" => drop(client.skills().await?),

@@ -4,6 +4,7 @@
 mod client;
 mod content;
 mod questions;
+mod sign_in;
 mod tasks;
 
 use trunkline_mcp::Server;

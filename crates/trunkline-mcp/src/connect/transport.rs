@@ -8,7 +8,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use url::Url;
 
 use super::{Program, not_sent};
-use crate::Error;
+use crate::oauth::OAuth;
+use crate::{Body, Error};
 use crate::lines::{Reader, Writer};
 use crate::web::Origin;
 
@@ -65,6 +66,7 @@ pub struct Remote {
     pub(super) origin: Arc<Origin>,
     pub(super) headers: HeaderMap,
     pub(super) prefers_sse: bool,
+    pub(super) oauth: Option<OAuth>,
 }
 
 impl Remote {
@@ -73,7 +75,7 @@ impl Remote {
     pub fn new(url: &str) -> Result<Remote, Error> {
         let url = Url::parse(url).map_err(|error| not_sent(format!("the server's URL is not valid: {error}")))?;
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let remote = Remote { origin: Origin::of(&url)?, url, headers: HeaderMap::new(), prefers_sse: false };
+        let remote = Remote { origin: Origin::of(&url)?, url, headers: HeaderMap::new(), prefers_sse: false, oauth: None };
         if login == ":" {
             return Ok(remote);
         }
@@ -89,6 +91,19 @@ impl Remote {
         value.set_sensitive(true);
         self.headers.insert(parsed, value);
         Ok(self)
+    }
+
+    /// Signs in with this account when the server asks for it, and keeps its token fresh.
+    pub fn oauth(self, oauth: OAuth) -> Remote {
+        Remote { oauth: Some(oauth), ..self }
+    }
+
+    /// Sends one plain HTTP request to this URL, outside MCP and OAuth, and reads up to 1 MiB of its response.
+    /// Redirects are not followed.
+    pub async fn fetch(&self, method: http::Method, body: &str) -> Result<http::Response<bytes::Bytes>, Error> {
+        let mut request = http::Request::new(Body::from(body));
+        (*request.method_mut(), *request.headers_mut()) = (method, self.headers.clone());
+        self.origin.fetch(&self.url, request).await
     }
 
     /// Tries HTTP+SSE first.

@@ -1,20 +1,25 @@
 //! Kept-alive HTTP/1.1 connections to one origin.
 
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::{HeaderValue, Uri, header};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector};
 use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tower_service::Service;
 use url::{Position, Url};
 
+use super::BodyError;
 use crate::support::with_causes;
 use crate::{Body, Error, ErrorKind};
 
@@ -23,12 +28,32 @@ type BoxError = Box<dyn std::error::Error + Send + Sync>;
 const CONNECT_TIME: Duration = Duration::from_secs(15);
 /// Routers forget quiet connections without a word, and a request sent into one would have an unknown outcome.
 const IDLE_TIME: Duration = Duration::from_secs(50);
+const LARGEST_DOCUMENT: usize = 1 << 20;
 
 pub(crate) struct Origin {
     /// The scheme, host and port.
     uri: Uri,
     host: HeaderValue,
+    addresses: Option<Checked>,
     idle: Mutex<Vec<(SendRequest<Body>, Instant)>>,
+}
+
+/// Addresses that were checked, which a second look-up could exchange for others.
+#[derive(Clone)]
+struct Checked(Vec<SocketAddr>);
+
+impl Service<Name> for Checked {
+    type Response = std::vec::IntoIter<SocketAddr>;
+    type Error = std::io::Error;
+    type Future = std::future::Ready<std::io::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: Name) -> Self::Future {
+        std::future::ready(Ok(self.0.clone().into_iter()))
+    }
 }
 
 /// A response. Its connection is used again once this is dropped, if the body was read to its end.
@@ -48,16 +73,39 @@ impl Drop for Lease {
 
 impl Origin {
     pub fn of(url: &Url) -> Result<Arc<Origin>, Error> {
+        Origin::at(url, None)
+    }
+
+    /// With `addresses`, the host is not looked up again.
+    pub fn at(url: &Url, addresses: Option<Vec<IpAddr>>) -> Result<Arc<Origin>, Error> {
         let invalid = || Error::local(ErrorKind::NotSent, "a server's URL must start with http:// or https://");
         let uri = url.origin().ascii_serialization().parse::<Uri>().ok();
         let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https"))).ok_or_else(invalid)?;
         let host = url[Position::BeforeHost..Position::AfterPort].parse().map_err(|_| invalid())?;
-        Ok(Arc::new(Origin { uri, host, idle: Mutex::default() }))
+        let addresses = addresses.map(|all| Checked(all.into_iter().map(|address| (address, 0).into()).collect()));
+        Ok(Arc::new(Origin { uri, host, addresses, idle: Mutex::default() }))
     }
 
     /// The origin, for messages. The rest of a URL may hold a key.
     pub fn name(&self) -> &str {
         self.host.to_str().unwrap_or_default()
+    }
+
+    pub fn proxy(&self) -> Option<Intercept> {
+        Matcher::from_env().intercept(&self.uri).filter(|_| !self.uri.host().is_some_and(super::is_loopback))
+    }
+
+    /// Sends a request to `url`, and reads a short response whole.
+    pub async fn fetch(self: &Arc<Self>, url: &Url, mut request: http::Request<Body>) -> Result<http::Response<Bytes>, Error> {
+        *request.uri_mut() = super::path_of(url).unwrap_or_default();
+        request.headers_mut().entry(header::USER_AGENT).or_insert(super::USER_AGENT);
+        let Reply { head, body, lease: _lease } = self.send(request).await?;
+        let body = super::read_body(body, LARGEST_DOCUMENT).await.map_err(|error| match error {
+            BodyError::TooLarge(_) => "it is larger than 1 MiB".to_owned(),
+            BodyError::Broken(reason) => reason,
+        });
+        let unusable = |why| Error::local(ErrorKind::Lost, format!("the answer of {} is unusable: {why}", self.name()));
+        Ok(http::Response::from_parts(head, body.map_err(unusable)?))
     }
 
     /// Sends a request whose URI is a path.
@@ -95,18 +143,21 @@ impl Origin {
     }
 
     async fn connect(&self) -> Result<SendRequest<Body>, Error> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_keepalive(Some(Duration::from_secs(30)));
-        let is_local = self.uri.host().is_some_and(super::is_loopback);
+        fn tuned<R>(mut tcp: HttpConnector<R>) -> HttpConnector<R> {
+            tcp.enforce_http(false);
+            tcp.set_nodelay(true);
+            tcp.set_keepalive(Some(Duration::from_secs(30)));
+            tcp
+        }
+        let tcp = tuned(HttpConnector::new());
         let connecting = async {
-            match Matcher::from_env().intercept(&self.uri).filter(|_| !is_local) {
-                Some(proxy) => {
+            match (self.proxy(), self.addresses.clone()) {
+                (Some(proxy), _) => {
                     let tunnel = Tunnel::new(proxy.uri().clone(), tcp);
                     self.connect_by(proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth)).await
                 }
-                None => self.connect_by(tcp).await,
+                (None, Some(checked)) => self.connect_by(tuned(HttpConnector::new_with_resolver(checked))).await,
+                (None, None) => self.connect_by(tcp).await,
             }
         };
         let connected = tokio::time::timeout(CONNECT_TIME, connecting).await.unwrap_or_else(|late| Err(late.into()));

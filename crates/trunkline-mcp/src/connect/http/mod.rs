@@ -10,16 +10,18 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 use trunkline_protocol::names::method;
 use trunkline_protocol::{Message, code, headers};
-use url::{Position, Url};
 
 use super::inbox::Inbox;
 use super::{Remote, lost, not_sent};
-use crate::web::{self, BodyError, METHOD, NAME, PROTOCOL_VERSION, Reply, SESSION_ID};
+use crate::oauth::Challenge;
+use crate::web::{self, BodyError, METHOD, NAME, PROTOCOL_VERSION, Reply, SESSION_ID, path_of};
 use crate::{Body, Error, ErrorKind, Limits, Outcome, Revision, object};
 
 /// How long a message that has no answer may take to be accepted.
 const ACCEPT_TIME: Duration = Duration::from_secs(30);
 const GOODBYE_TIME: Duration = Duration::from_secs(2);
+/// Enough for a refresh, a sign-in and a step up in scope.
+const MOST_RECOVERIES: usize = 3;
 
 pub(super) struct HttpLink {
     remote: Remote,
@@ -54,10 +56,25 @@ impl HttpLink {
         self.state.lock().revision = revision;
     }
 
-    /// Sends one HTTP request, following redirects that keep the method and stay with the server.
+    /// Sends one HTTP request, following redirects that keep the method and stay with the server. One that is refused
+    /// for its token has not run, and is sent again with a better one.
     async fn send(&self, verb: Method, message: Option<&Message>, extra: &HeaderMap) -> Result<Reply, Error> {
-        for _ in 0..4 {
-            let reply = self.remote.origin.send(self.request(verb.clone(), message, extra)).await?;
+        let mut recoveries = 0;
+        for _ in 0..4 + MOST_RECOVERIES {
+            let token = match &self.remote.oauth {
+                Some(oauth) => oauth.header().await,
+                None => None,
+            };
+            let mut request = self.request(verb.clone(), message, extra);
+            token.clone().and_then(|token| request.headers_mut().insert(header::AUTHORIZATION, token));
+            let reply = self.remote.origin.send(request).await?;
+            if let Some(oauth) = self.remote.oauth.as_ref().filter(|_| recoveries < MOST_RECOVERIES)
+                && let Some(challenge) = Challenge::of(reply.head.status, &reply.head.headers)
+                && Box::pin(oauth.recover(challenge, token, recoveries, verb != Method::DELETE)).await?
+            {
+                recoveries += 1;
+                continue;
+            }
             if !matches!(reply.head.status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
                 return Ok(reply);
             }
@@ -82,7 +99,7 @@ impl HttpLink {
         (*request.method_mut(), *request.uri_mut()) = (verb, state.path.clone());
         let all = request.headers_mut();
         all.reserve(8);
-        all.insert(header::USER_AGENT, fixed(concat!("trunkline/", env!("CARGO_PKG_VERSION"))));
+        all.insert(header::USER_AGENT, web::USER_AGENT);
         for (name, value) in self.remote.headers.iter().chain(extra) {
             all.insert(name, value.clone());
         }
@@ -188,10 +205,6 @@ impl HttpLink {
             self.state.lock().session = None;
         }
     }
-}
-
-fn path_of(url: &Url) -> Option<Uri> {
-    url[Position::BeforePath..Position::AfterQuery].parse().ok()
 }
 
 pub(super) fn header_value(text: &str) -> HeaderValue {

@@ -14,6 +14,11 @@ use crate::{BoxFuture, Error, Identity, Json, web};
 pub trait Authenticator: Send + Sync + 'static {
     /// Checks a request's bearer token, which is `None` when it has none.
     fn authenticate<'a>(&'a self, token: Option<&'a str>) -> BoxFuture<'a, Result<Arc<Identity>, Refusal>>;
+
+    /// The public document at `path` that tells clients how to get a token, if there is one.
+    fn describe(&self, _path: &str) -> Option<Response<Body>> {
+        None
+    }
 }
 
 /// A function from a token to its owner is an authenticator.

@@ -37,13 +37,33 @@ struct Table {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
     Session(String),
-    Stateless { subject: String, capabilities: Json },
+    Stateless { holder: Holder, capabilities: Json },
+}
+
+/// A person, and the app that their token was issued to. One person's apps may be allowed different things.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Holder(String, String);
+
+impl Holder {
+    fn parts(identity: Option<&Identity>) -> (&str, &str) {
+        let Some(Identity { subject, claims }) = identity else { return ("", "") };
+        (subject, claims.get("client_id").or(claims.get("azp")).and_then(|app| app.as_str()).unwrap_or_default())
+    }
+
+    fn of(identity: Option<&Identity>) -> Holder {
+        let (subject, app) = Holder::parts(identity);
+        Holder(subject.to_owned(), app.to_owned())
+    }
+
+    fn is(&self, identity: Option<&Identity>) -> bool {
+        Holder::parts(identity) == (&self.0, &self.1)
+    }
 }
 
 pub(super) struct Client {
     pub session: Arc<Session>,
     pub replay: Arc<Replay>,
-    subject: String,
+    holder: Holder,
     was_used: AtomicBool,
     idle_since: Mutex<Instant>,
     closing: CancellationToken,
@@ -82,26 +102,22 @@ impl Client {
     }
 }
 
-fn subject_of(identity: Option<&Identity>) -> &str {
-    identity.map_or("", |identity| &identity.subject)
-}
-
 impl Clients {
     pub fn new(edge: Arc<Edge>) -> Arc<Clients> {
         Arc::new(Clients { edge, table: Mutex::default() })
     }
 
     pub fn stateless(self: &Arc<Self>, identity: Option<&Identity>, declared: &Json) -> Result<Arc<Client>, Refusal> {
-        let (subject, mut table) = (subject_of(identity), self.table.lock());
+        let mut table = self.table.lock();
         if let Some((_, last)) =
-            table.last.as_ref().filter(|(spelt, last)| spelt == declared && last.subject == subject)
+            table.last.as_ref().filter(|(spelt, last)| spelt == declared && last.holder.is(identity))
         {
             return Ok(last.used());
         }
-        let key = Key::Stateless { subject: subject.to_owned(), capabilities: declared.canonical() };
+        let key = Key::Stateless { holder: Holder::of(identity), capabilities: declared.canonical() };
         let client = match table.by_key.get(&key) {
             Some(known) => known.used(),
-            None => self.admit(&mut table, key, subject)?,
+            None => self.admit(&mut table, key, identity)?,
         };
         table.last = Some((declared.detached(), client.clone()));
         Ok(client)
@@ -110,14 +126,14 @@ impl Clients {
     /// A new session and its id.
     pub fn begin(self: &Arc<Self>, identity: Option<&Identity>) -> Result<(String, Arc<Client>), Refusal> {
         let id = unguessable();
-        let client = self.admit(&mut self.table.lock(), Key::Session(id.clone()), subject_of(identity))?;
+        let client = self.admit(&mut self.table.lock(), Key::Session(id.clone()), identity)?;
         Ok((id, client))
     }
 
     /// A session's id is no credential: to anyone but its owner, the session does not exist.
     pub fn session(&self, id: &str, identity: Option<&Identity>) -> Result<Arc<Client>, Refusal> {
         let client = self.table.lock().by_key.get(&Key::Session(id.to_owned())).cloned();
-        client.filter(|client| client.subject == subject_of(identity)).map(|client| client.used()).ok_or_else(|| {
+        client.filter(|client| client.holder.is(identity)).map(|client| client.used()).ok_or_else(|| {
             let reason = "no such session: it has ended, the server has restarted, or a load balancer without session \
                           affinity chose another replica; send `initialize` again";
             Refusal::new(StatusCode::NOT_FOUND, reason)
@@ -129,7 +145,7 @@ impl Clients {
         ended.inspect(|client| client.close());
     }
 
-    fn admit(self: &Arc<Self>, table: &mut Table, key: Key, subject: &str) -> Result<Arc<Client>, Refusal> {
+    fn admit(self: &Arc<Self>, table: &mut Table, key: Key, identity: Option<&Identity>) -> Result<Arc<Client>, Refusal> {
         let limit = self.edge.limits.max_clients;
         if table.by_key.len() >= limit {
             let reason = format!("the server has {limit} clients, which is the limit (maxClients); try again later");
@@ -139,7 +155,7 @@ impl Clients {
         let client = Arc::new(Client {
             session: Session::new(self.edge.clone(), lapsed.is_some()),
             replay: Arc::default(),
-            subject: subject.to_owned(),
+            holder: Holder::of(identity),
             was_used: AtomicBool::new(false),
             idle_since: Mutex::new(Instant::now()),
             closing: CancellationToken::new(),

@@ -74,7 +74,7 @@ impl HttpEndpoint {
             async move {
                 match request.uri().path().trim_end_matches('/') {
                     "/mcp" => endpoint.handle(request).await,
-                    _ => Refusal::new(StatusCode::NOT_FOUND, "nothing is served here; the endpoint is /mcp").into(),
+                    path => endpoint.access.authenticator.as_ref().and_then(|it| it.describe(path)).unwrap_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "nothing is served here; the endpoint is /mcp").into()),
                 }
             }
         };

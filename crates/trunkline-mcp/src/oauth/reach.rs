@@ -1,0 +1,153 @@
+//! Requests to URLs that a server chose, which must not lead closer to us than the server itself is.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderValue, Request, Response, header};
+use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
+use url::{Host, Url};
+
+use super::{parse_url, refused, unavailable};
+use crate::web::{self, Origin};
+use crate::{Body, BoxFuture, Error};
+
+const REQUEST_TIME: Duration = Duration::from_secs(20);
+const MOST_REDIRECTS: usize = 3;
+
+/// Finds a host's addresses. Connections go to exactly those that it gives.
+pub trait Resolver: Send + Sync + 'static {
+    /// The addresses of `host`, which is a name.
+    fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>>;
+}
+
+/// The operating system's resolver.
+pub struct SystemResolver;
+
+impl Resolver for SystemResolver {
+    fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
+        Box::pin(async move { Ok(tokio::net::lookup_host((host, 0)).await?.map(|found| found.ip()).collect()) })
+    }
+}
+
+/// How close to this machine an address is. A server may send us to its own zone, or further out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Zone {
+    /// The internet.
+    Public,
+    /// A company's or a home's network.
+    Private,
+    /// This machine.
+    Loopback,
+    /// Link-local addresses, where clouds keep their credentials, and others that no server has.
+    Reserved,
+}
+
+impl Zone {
+    /// The zone of an address, also of an IPv4 address inside an IPv6 one.
+    pub fn of(address: IpAddr) -> Zone {
+        let embedded = |high: u16, low: u16| Zone::of(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into());
+        match address {
+            _ if address.is_loopback() => Zone::Loopback,
+            IpAddr::V4(address) => match address.octets() {
+                [0 | 224.., ..] | [169, 254, ..] | [192, 0, 0, _] => Zone::Reserved,
+                [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] | [198, 18 | 19, ..] => Zone::Private,
+                _ => Zone::Public,
+            },
+            IpAddr::V6(address) => match address.segments() {
+                [0, 0, 0, 0, 0, 0xffff, high, low] | [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+                    embedded(high, low)
+                }
+                [0x2000..=0x3fff, ..] => Zone::Public,
+                [0xfc00..=0xfdff, ..] => Zone::Private,
+                _ => Zone::Reserved,
+            },
+        }
+    }
+}
+
+pub(super) struct Reach {
+    /// The URL that the person configured.
+    pub server: Url,
+    resolver: Arc<dyn Resolver>,
+    allows_private: bool,
+    zone: OnceCell<Zone>,
+}
+
+impl Reach {
+    pub fn new(server: Url, resolver: Arc<dyn Resolver>, allows_private: bool) -> Reach {
+        Reach { server, resolver, allows_private, zone: OnceCell::new() }
+    }
+
+    /// Empty for a name that only a proxy can look up.
+    async fn addresses(&self, url: &Url) -> Result<Vec<IpAddr>, Error> {
+        match url.host().ok_or_else(|| refused(format!("{url} has no host")))? {
+            Host::Ipv4(address) => Ok(vec![address.into()]),
+            Host::Ipv6(address) => Ok(vec![address.into()]),
+            Host::Domain(name) => match self.resolver.resolve(name).await {
+                Err(_) if Origin::of(url)?.proxy().is_some() => Ok(Vec::new()),
+                found => found.map_err(|error| unavailable(format!("cannot find the host {name}: {error}"))),
+            },
+        }
+    }
+
+    /// A URL that is fit for secrets, and for a browser.
+    pub fn secure(&self, text: &str) -> Result<Url, Error> {
+        let (url, is_local) = (parse_url(text)?, |url: &Url| url.host_str().is_some_and(web::is_loopback));
+        match url.scheme() {
+            "https" => Ok(url),
+            "http" if url.origin() == self.server.origin() || (is_local(&url) && is_local(&self.server)) => Ok(url),
+            _ => Err(refused(format!("signing in leads to {url}, which is not an https URL"))),
+        }
+    }
+
+    pub async fn send(&self, url: &str, mut request: Request<Body>) -> Result<Response<Bytes>, Error> {
+        let url = self.secure(url)?;
+        let exchange = async {
+            let own = async || Ok::<_, Error>(self.addresses(&self.server).await?.into_iter().map(Zone::of).min());
+            let zone = *self.zone.get_or_try_init(async || own().await.map(|it| it.unwrap_or(Zone::Public))).await?;
+            let closest = zone.max(if self.allows_private { Zone::Private } else { Zone::Public });
+            let addresses = self.addresses(&url).await?;
+            if let Some(address) = addresses.iter().find(|address| Zone::of(**address) > closest) {
+                return Err(refused(format!(
+                    "signing in leads to {url} at {address}, which is more private than the server's own address; \
+                     if that is your authorization server, allow private addresses"
+                )));
+            }
+            request.headers_mut().entry(header::ACCEPT).or_insert(HeaderValue::from_static("application/json"));
+            Origin::at(&url, Some(addresses))?.fetch(&url, request).await.map_err(unavailable)
+        };
+        let late = |_| unavailable(format!("{url} did not answer within {} s", REQUEST_TIME.as_secs()));
+        tokio::time::timeout(REQUEST_TIME, exchange).await.map_err(late)?
+    }
+
+    /// The first of `urls` that has such a document.
+    pub async fn document<T: DeserializeOwned>(&self, urls: &[String]) -> Result<Option<T>, Error> {
+        let mut outage = None;
+        for mut url in urls.iter().cloned() {
+            for _ in 0..=MOST_REDIRECTS {
+                let response = self.send(&url, Request::default()).await?;
+                let status = response.status();
+                if let Some(next) = web::text(response.headers(), &header::LOCATION).filter(|_| status.is_redirection()) {
+                    url = parse_url(&url)?.join(next).map_err(refused)?.into();
+                    continue;
+                }
+                match serde_json::from_slice(response.body()) {
+                    Ok(document) if status.is_success() => return Ok(Some(document)),
+                    _ if status.is_server_error() => outage = Some(unavailable(format!("{url} answered HTTP {status}"))),
+                    _ => {}
+                }
+                break;
+            }
+        }
+        outage.map_or(Ok(None), Err)
+    }
+}
+
+pub(super) fn post(media_type: &'static str, body: &str) -> Request<Body> {
+    let request = Request::post("/").header(header::CONTENT_TYPE, media_type);
+    request.body(body.into()).expect("the path and the header are valid")
+}
