@@ -19,8 +19,8 @@ COMMAND = ["node", str(SUITE / "dist" / "index.js")]
 REQUIRED = {
     ("server", "2025-11-25"): (30, 69),
     ("server", "2026-07-28"): (37, 120),
-    ("client", "2025-11-25"): (18, 9999),
-    ("client", "2026-07-28"): (32, 9999),
+    ("client", "2025-11-25"): (18, 241),
+    ("client", "2026-07-28"): (32, 406),
 }
 CLIENT_CREDENTIALS = ["auth/client-credentials-basic", "auth/client-credentials-jwt"]
 # These test the specification's MUSTs or our extensions, though the suite does not score them.

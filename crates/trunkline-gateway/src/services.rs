@@ -3,14 +3,18 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use trunkline_mcp::{BoxFuture, Object, Request, Seal, unguessable};
+use trunkline_mcp::{BoxFuture, Object, Request, Seal, sha256, unguessable};
 
 use crate::audit::Audit;
 use crate::config::Settings;
+use crate::config::variables::Surroundings;
 use crate::context::Meanings;
+use crate::login::Vault;
+use crate::telemetry::{Metrics, Traces};
 use crate::upstream::watchdog::Watchdog;
 use crate::{Home, Store};
 
@@ -27,6 +31,10 @@ pub struct Services {
     pub meanings: Meanings,
     /// Set where a person is watching, for approvals that a client cannot ask for.
     pub terminal: OnceLock<Terminal>,
+    /// The requests over HTTP that are being answered.
+    pub in_flight: TaskTracker,
+    pub(crate) vault: Arc<Vault>,
+    pub(crate) traces: Option<Traces>,
     pub(crate) program: Option<PathBuf>,
     pub(crate) watchdog: Watchdog,
     pub(crate) stopping: CancellationToken,
@@ -37,9 +45,28 @@ pub struct Services {
 
 impl Services {
     pub(crate) async fn open(home: Home, settings: &Settings, program: Option<PathBuf>) -> io::Result<Arc<Services>> {
-        let store = Store::open(&home).await?;
+        let expand = |text: &String| Surroundings::of_process().expand(text, &mut |_, _| {}).map_err(io::Error::other);
+        let (store, audit_folder) = match settings.store.as_ref().map(expand).transpose()? {
+            None => (Store::open(&home).await?, "audit".to_owned()),
+            Some(url) => {
+                let store = Store::connect(&url).await?;
+                // Whatever is in this folder is shipped, so it holds neither the person's own audit nor another team's.
+                let id = store.shelf("store", "").get_or_put("id", || sha256(unguessable())[..8].to_owned()).await?;
+                (store, format!("audit-{id}"))
+            }
+        };
+        let collector = settings.otlp_endpoint.as_ref().map(expand).transpose()?;
+        let traces = collector.map(|url| Traces::new(&url)).transpose();
         let services = Arc::new(Services {
-            audit: Audit::new(home.state.join("audit"), store.clone(), settings.max_audit_bytes),
+            audit: Audit::new(
+                home.state.join(audit_folder),
+                store.clone(),
+                settings.max_audit_bytes,
+                settings.metrics.then(Metrics::default),
+            ),
+            in_flight: TaskTracker::new(),
+            vault: Vault::new(store.clone(), &home),
+            traces: traces.map_err(|error| io::Error::other(format!("otlpEndpoint: {error}")))?,
             meanings: Meanings::new(&settings.search, &home, store.clone()),
             terminal: OnceLock::new(),
             watchdog: Watchdog::new(program.clone()),
@@ -51,7 +78,10 @@ impl Services {
             home,
         });
         let background = services.clone();
-        let chores = async move { tokio::join!(background.audit.keep_synced(), background.tidy()) };
+        let chores = async move {
+            let (audit, exporting) = (&background.audit, background.traces.as_ref().map(Traces::keep_exporting));
+            tokio::join!(audit.keep_synced(), audit.ship_leftovers(), background.tidy(), OptionFuture::from(exporting))
+        };
         tokio::spawn(services.stopping.clone().run_until_cancelled_owned(chores));
         Ok(services)
     }
@@ -86,5 +116,6 @@ impl Services {
         self.tasks.close();
         self.tasks.wait().await;
         self.audit.sync().await;
+        OptionFuture::from(self.traces.as_ref().map(Traces::export)).await;
     }
 }

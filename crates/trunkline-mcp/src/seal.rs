@@ -65,7 +65,7 @@ pub(crate) fn binding(request: &Request, caller: &Caller) -> String {
 
 pub(crate) fn stale_state() -> Error {
     Error::invalid_params(
-        "this requestState has expired, was used already, or belongs to another request; \
-         send the request again without it",
+        "this requestState has expired, was used already, belongs to another request, or is held by another replica \
+         behind a load balancer without affinity; send the request again without it",
     )
 }

@@ -159,6 +159,9 @@ impl<'a> Entry<'a> {
     fn close(&mut self, part: Option<&'static str>) {
         if !std::mem::replace(&mut self.is_written, true) {
             let _ = self.write(part).inspect_err(|error| tracing::warn!("the audit cannot be written: {error}"));
+            if part != Some("open") {
+                self.audit.metrics.iter().for_each(|metrics| metrics.count(&self.record));
+            }
         }
     }
 }

@@ -6,6 +6,7 @@
 mod chain;
 mod entry;
 mod read;
+mod shared;
 mod verify;
 mod writer;
 

@@ -17,6 +17,12 @@ pub struct Verified {
 pub async fn verify(folder: &Path, store: &Store) -> io::Result<Verified> {
     // Checkpoints are read first: a running gateway's files are then at least as far on as they say.
     let checkpoints = store.shelf("audit", "").all::<Checkpoint>().await?;
+    // A copy that was gathered earlier would not show what has been done to the store since.
+    let copy = store.is_shared().then(tempfile::tempdir).transpose()?;
+    let folder = copy.as_ref().map_or(folder, |copy| copy.path());
+    if store.is_shared() {
+        super::shared::gather(store, folder).await?;
+    }
     let mut chains: BTreeMap<String, (Checkpoint, Vec<Segment>)> =
         checkpoints.into_iter().map(|(name, it)| (name, (it, Vec::new()))).collect();
     for segment in chain::segments(folder)? {

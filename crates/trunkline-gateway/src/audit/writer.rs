@@ -12,14 +12,19 @@ use serde::Serialize;
 use tokio::sync::{Notify, OnceCell};
 
 use super::chain::{self, Checkpoint, FORMAT, Header};
+use super::shared;
 use crate::Store;
 use crate::home::private_file;
+use crate::telemetry::Metrics;
 
 /// With the time that syncing takes, a record is on disk within a second.
 const SYNC_DELAY: Duration = Duration::from_millis(700);
 const LARGEST_SEGMENT: u64 = 16 << 20;
+/// How long an answer waits for its record to reach a team's store.
+const SHIP_TIME: Duration = Duration::from_secs(2);
 
 pub struct Audit {
+    pub metrics: Option<Metrics>,
     folder: PathBuf,
     store: Store,
     max_bytes: u64,
@@ -27,6 +32,8 @@ pub struct Audit {
     calls: AtomicU64,
     tail: Mutex<Tail>,
     unsynced: Notify,
+    /// The segment and offset up to which a team's store has this chain.
+    shipped: tokio::sync::Mutex<(u32, u64)>,
 }
 
 #[derive(Default)]
@@ -43,8 +50,10 @@ struct Tail {
 }
 
 impl Audit {
-    pub fn new(folder: PathBuf, store: Store, max_bytes: u64) -> Audit {
+    pub fn new(folder: PathBuf, store: Store, max_bytes: u64, metrics: Option<Metrics>) -> Audit {
         Audit {
+            metrics,
+            shipped: Default::default(),
             folder,
             store,
             max_bytes,
@@ -59,6 +68,47 @@ impl Audit {
         &self.folder
     }
 
+    /// The folder to read calls from. For a team it is a copy of all replicas' files, which this brings up to date.
+    pub async fn gather(&self) -> io::Result<PathBuf> {
+        if !self.store.is_shared() {
+            return Ok(self.folder.clone());
+        }
+        let folder = self.folder.join("gathered");
+        shared::gather(&self.store, &folder).await.map(|()| folder)
+    }
+
+    /// Puts all records so far into a team's store, where they outlast this machine. Calls that end together share
+    /// one write.
+    pub async fn ship(&self) -> io::Result<()> {
+        let Some(chain) = self.chain.get().filter(|_| self.store.is_shared()) else { return Ok(()) };
+        let wanted = {
+            let tail = self.tail.lock();
+            (tail.next_segment.saturating_sub(1), tail.size)
+        };
+        let shipping = async {
+            let mut shipped = self.shipped.lock().await;
+            while *shipped < wanted {
+                shared::ship(&self.store, &chain::segment_path(&self.folder, chain, shipped.0), &mut shipped.1).await?;
+                if shipped.0 == wanted.0 {
+                    break;
+                }
+                *shipped = (shipped.0 + 1, 0);
+            }
+            Ok(())
+        };
+        tokio::time::timeout(SHIP_TIME, shipping).await.map_err(|_| io::Error::other("the store cannot be reached"))?
+    }
+
+    /// Ships what gateways in this home wrote and could not ship before they ended.
+    pub async fn ship_leftovers(&self) {
+        while self.store.is_shared()
+            && let Err(error) = shared::ship_leftovers(&self.store, &self.folder).await
+        {
+            tracing::warn!("earlier audit records cannot be shipped yet: {error}");
+            tokio::time::sleep(10 * SHIP_TIME).await;
+        }
+    }
+
     /// Starts the chain on first use, so that a process which makes no calls leaves no file. Gives a call's id.
     pub(super) async fn next_call(&self) -> (&str, u64) {
         let start = async || {
@@ -67,7 +117,8 @@ impl Audit {
                 jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S"),
                 &trunkline_mcp::sha256(trunkline_mcp::unguessable())[..8]
             );
-            if self.tail.lock().rotate(self, &name).is_ok() {
+            // A team's store is told of a chain once it has its first lines.
+            if self.tail.lock().rotate(self, &name).is_ok() && !self.store.is_shared() {
                 self.checkpoint(&name, None).await;
             }
             name
@@ -114,7 +165,18 @@ impl Audit {
             .map_err(io::Error::other)
             .flatten()
         {
-            Ok(()) => self.checkpoint(chain, Some(last)).await,
+            Ok(()) => match self.ship().await {
+                Ok(()) => self.checkpoint(chain, Some(last)).await,
+                Err(error) => {
+                    tracing::warn!("the audit is kept on this machine for now: {error}");
+                    let mut tail = self.tail.lock();
+                    if tail.dirty.is_empty() {
+                        tail.dirty.push(newest);
+                    }
+                    tail.has_grown |= has_grown;
+                    return self.unsynced.notify_one();
+                }
+            },
             Err(error) => tracing::warn!("the audit cannot be synced: {error}"),
         }
         // Records in a file that someone has deleted would be lost without a word.
@@ -149,6 +211,9 @@ impl Audit {
                     checkpoint.first_segment = checkpoint.first_segment.max(segment.number + 1)
                 };
                 self.store.shelf("audit", "").update(&segment.chain, advance).await?;
+                if self.store.is_shared() {
+                    shared::remove(&self.store, &segment.path).await?;
+                }
                 total -= segment.metadata.len();
                 std::fs::remove_file(&segment.path)?;
             }

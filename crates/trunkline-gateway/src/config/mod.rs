@@ -4,6 +4,7 @@ mod document;
 mod rules;
 mod server;
 mod settings;
+mod team;
 pub mod variables;
 
 use std::fmt;
@@ -17,6 +18,7 @@ pub use self::rules::{
 };
 pub use self::server::{Kind, Selection, ServerEntry, Text};
 pub use self::settings::{Discovery, SearchSettings, Settings};
+pub use self::team::{Grant, IdentityProvider, OAuthChoice, OAuthSettings};
 use crate::Home;
 
 /// Which configuration to use.

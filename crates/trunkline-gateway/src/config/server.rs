@@ -28,6 +28,8 @@ pub struct ServerEntry {
     pub openapi: Option<String>,
     /// Headers to send to it.
     pub headers: Option<IndexMap<String, Text>>,
+    /// How to sign in to it, or `false` for never.
+    pub oauth: Option<super::OAuthChoice>,
     /// The transport. It is found out when not given.
     #[serde(rename = "type")]
     pub kind: Option<Kind>,
@@ -98,6 +100,7 @@ impl ServerEntry {
         "url",
         "openapi",
         "headers",
+        "oauth",
         "type",
         "folder",
         "disabled",

@@ -40,6 +40,18 @@ pub struct Settings {
     pub allowed_hosts: Vec<String>,
     /// Origins whose pages may call `serve --http`.
     pub allowed_origins: Vec<String>,
+    /// A `postgres://` URL, for replicas that share one store. By default the store is a SQLite file.
+    pub store: Option<String>,
+    /// The URL under which a team reaches `serve --http`, without `/mcp`.
+    pub public_url: Option<String>,
+    /// The provider whose access tokens `serve --http` takes.
+    pub identity_provider: Option<super::IdentityProvider>,
+    /// Serves Prometheus metrics at `/metrics`.
+    pub metrics: bool,
+    /// The URL of an OpenTelemetry collector that takes OTLP over HTTP.
+    pub otlp_endpoint: Option<String>,
+    /// How long calls may take to finish after SIGTERM. By default it is 2, and 25 with a `store`.
+    pub drain_seconds: Option<u64>,
     /// The size of one message.
     pub max_message_bytes: usize,
     /// The calls that one client may have running.
@@ -95,6 +107,12 @@ impl Default for Settings {
             start_seconds: 60,
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
+            store: None,
+            public_url: None,
+            identity_provider: None,
+            metrics: false,
+            otlp_endpoint: None,
+            drain_seconds: None,
             max_message_bytes,
             max_calls_in_flight,
             max_clients,

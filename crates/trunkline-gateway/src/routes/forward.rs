@@ -6,6 +6,7 @@ use trunkline_mcp::protocol::names::meta;
 use trunkline_mcp::{Caller, Error, ErrorKind, Object, Outcome, Request};
 
 use crate::client::Client;
+use crate::login;
 use crate::upstream::Instance;
 use crate::view::View;
 
@@ -26,6 +27,12 @@ pub async fn send(
 ) -> Outcome {
     let mut failure: Option<Error> = None;
     instance.follow_roots(caller).await;
+    let services = instance.services();
+    if !is_repeatable && services.store.is_shared() {
+        // The replica may be lost with its disk while the call runs.
+        let unrecorded = |error| Error::local(ErrorKind::NotSent, format!("the call cannot be put on record: {error}"));
+        Box::pin(services.audit.ship()).await.map_err(unrecorded)?;
+    }
     loop {
         let running = instance
             .ready()
@@ -65,7 +72,7 @@ pub fn explain(instance: &Instance, error: Error, is_repeatable: bool) -> Error 
             "Not run: the server {name} is not available: {why}\nTry again later. If it goes on, ask the user to run `trunkline doctor`, which shows what is wrong."
         ),
         ErrorKind::Unauthorized => {
-            format!("Not run: the server {name} refused the credentials: {why}\nAsk the user to check its headers.")
+            format!("Not run: the server {name} refused the credentials: {why}\n{}", login::advice(&instance.upstream))
         }
         _ if is_repeatable => format!(
             "The server {name} gave no usable answer: {why}\nThe call changes nothing, so it is safe to try again."
@@ -75,7 +82,7 @@ pub fn explain(instance: &Instance, error: Error, is_repeatable: bool) -> Error 
              The call may have taken effect, and was not sent again. Check whether it did before you repeat it."
         ),
     };
-    Error::local(error.kind(), text)
+    login::needing_login(Error::local(error.kind(), text), &instance.upstream)
 }
 
 /// Makes the resources that a block of content points to reachable through the gateway.

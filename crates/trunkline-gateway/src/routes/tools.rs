@@ -71,7 +71,15 @@ pub fn as_result(outcome: Outcome) -> Outcome {
 }
 
 /// The one way to a tool.
-pub async fn run(client: &Client, request: Request, caller: &Caller, route: Route) -> Outcome {
+pub async fn run(client: &Client, mut request: Request, caller: &Caller, route: Route) -> Outcome {
+    let sign_in = crate::login::Attempted::before(client, &mut request).await?;
+    match run_signed_in(client, request, caller, route).await {
+        Err(error) => Box::pin(sign_in.after(client, caller, error)).await,
+        result => result,
+    }
+}
+
+async fn run_signed_in(client: &Client, request: Request, caller: &Caller, route: Route) -> Outcome {
     let named = request.params.get("name").cloned().unwrap_or(Json::NULL);
     let name = named.as_str().map_or_else(|| request.required("name").map(|name| name.into_owned().into()), Ok)?;
     let target = match Target::named(client, &name).await.and_then(|target| target.reached_by(route, &name)) {
@@ -79,7 +87,10 @@ pub async fn run(client: &Client, request: Request, caller: &Caller, route: Rout
         Err(miss) => {
             let error = Box::pin(miss.record(client, caller, Kind::Tool, &name, &request)).await;
             // Inside a wrapper, a wrong name is a wrong argument, and the model's to mend.
-            return Err(if route == Route::Direct { error } else { error.with_kind(ErrorKind::NotSent) });
+            return Err(match error.kind() {
+                ErrorKind::Answered if route != Route::Direct => error.with_kind(ErrorKind::NotSent),
+                _ => error,
+            });
         }
     };
     let instance = target.instance();

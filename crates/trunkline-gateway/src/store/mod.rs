@@ -1,25 +1,24 @@
 //! What outlasts a process, and what a person's gateways share: one table of JSON records.
 
+mod open;
+
 use std::io;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::any::{AnyPoolOptions, AnyRow};
-use sqlx::{AnyPool, Executor, Row};
+use sqlx::any::AnyRow;
+use sqlx::{AnyPool, Row};
 use trunkline_mcp::Json;
 
-use crate::home::{Home, private_file};
-
-/// The format that this code reads and writes.
-const FORMAT: i64 = 1;
 const NEVER: i64 = i64::MAX;
-const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS records (
-    kind TEXT NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, expires BIGINT NOT NULL,
-    PRIMARY KEY (kind, owner, name))";
+const QUERY_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub struct Store(AnyPool);
+pub struct Store {
+    pool: AnyPool,
+    is_shared: bool,
+}
 
 /// The records of one kind that belong to one owner, such as a person or a server.
 #[derive(Clone)]
@@ -43,40 +42,24 @@ fn value_of<T: DeserializeOwned>(row: &AnyRow) -> io::Result<T> {
 }
 
 impl Store {
-    pub async fn open(home: &Home) -> io::Result<Store> {
-        let path = home.state.join("store.sqlite");
-        // Closing any handle to the file would release this process's locks on it, so an existing one is left alone.
-        if !path.exists() {
-            private_file(&path)?;
-        }
-        sqlx::any::install_default_drivers();
-        let url = url::Url::from_file_path(&path).map_err(|()| failed("its path is not absolute"))?;
-        let options =
-            AnyPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None).test_before_acquire(false);
-        let store = Store(options.connect_lazy(&format!("sqlite://{}", url.path())).map_err(failed)?);
-        // SQLite refuses at once, without waiting, when two new processes both switch to WAL.
-        let mut prepared = store.prepare().await;
-        for attempt in 1..20 {
-            if prepared.as_ref().is_err_and(|error| error.to_string().contains("locked")) {
-                tokio::time::sleep(Duration::from_millis(10 * attempt)).await;
-                prepared = store.prepare().await;
-            }
-        }
-        prepared.map(|()| store).map_err(|error| crate::home::at(&path, error))
+    /// Whether other machines use it too.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
     }
 
-    async fn prepare(&self) -> io::Result<()> {
-        self.0
-            .execute("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-            .await
-            .map_err(failed)?;
-        self.0.execute(SCHEMA).await.map_err(failed)?;
-        match self.shelf("store", "").get_or_put("format", || FORMAT).await? {
-            FORMAT => Ok(()),
-            newer => {
-                Err(failed(format!("it has format {newer}, and this Trunkline reads {FORMAT}; upgrade Trunkline")))
-            }
-        }
+    /// Fails while the store is out of reach.
+    pub async fn check(&self) -> io::Result<()> {
+        self.shelf("store", "").get::<i64>("format").await.map(drop)
+    }
+
+    /// A network that has gone silent must not hold calls for ever.
+    async fn answer<T>(&self, query: impl Future<Output = sqlx::Result<T>>) -> io::Result<T> {
+        let patience = if self.is_shared { QUERY_TIME } else { Duration::MAX };
+        let answer = tokio::time::timeout(patience, query).await.map_err(|_| failed("it does not answer"))?;
+        answer.map_err(|error| match error {
+            sqlx::Error::PoolTimedOut => failed("it cannot be reached"),
+            other => failed(other),
+        })
     }
 
     pub fn shelf<'a>(&'a self, kind: &'static str, owner: &'a str) -> Shelf<'a> {
@@ -85,12 +68,9 @@ impl Store {
 
     /// Deletes what has expired.
     pub async fn sweep(&self) -> io::Result<()> {
-        sqlx::query("DELETE FROM records WHERE expires <= $1")
-            .bind(now())
-            .execute(&self.0)
+        self.answer(sqlx::query("DELETE FROM records WHERE expires <= $1").bind(now()).execute(&self.pool))
             .await
             .map(drop)
-            .map_err(failed)
     }
 }
 
@@ -108,7 +88,16 @@ impl Shelf<'_> {
     }
 
     async fn one<T: DeserializeOwned>(&self, query: Query<'_>) -> io::Result<Option<T>> {
-        query.fetch_all(&self.store.0).await.map_err(failed)?.first().map(value_of).transpose()
+        self.rows(query).await?.first().map(value_of).transpose()
+    }
+
+    async fn rows(&self, query: Query<'_>) -> io::Result<Vec<AnyRow>> {
+        self.store.answer(query.fetch_all(&self.store.pool)).await
+    }
+
+    async fn named<T: DeserializeOwned>(&self, query: Query<'_>) -> io::Result<Vec<(String, T)>> {
+        let rows = self.rows(query).await?;
+        rows.iter().map(|row| Ok((row.try_get("name").map_err(failed)?, value_of(row)?))).collect()
     }
 
     async fn write(
@@ -120,7 +109,7 @@ impl Shelf<'_> {
     ) -> io::Result<bool> {
         let query = self.query(sql, name).bind(Json::of(value)?.to_string()).bind(self.expires);
         let query = old.into_iter().fold(query, |query, old| query.bind(old.to_string()));
-        Ok(query.execute(&self.store.0).await.map_err(failed)?.rows_affected() > 0)
+        Ok(self.store.answer(query.execute(&self.store.pool)).await?.rows_affected() > 0)
     }
 
     pub async fn get<T: DeserializeOwned>(&self, name: &str) -> io::Result<Option<T>> {
@@ -140,8 +129,26 @@ impl Shelf<'_> {
     /// All records, by name.
     pub async fn all<T: DeserializeOwned>(&self) -> io::Result<Vec<(String, T)>> {
         let sql = "SELECT name, value FROM records WHERE kind = $1 AND owner = $2 AND name >= $3 AND expires > $4 ORDER BY name";
-        let rows = self.query(sql, "").fetch_all(&self.store.0).await.map_err(failed)?;
-        rows.iter().map(|row| Ok((row.try_get("name").map_err(failed)?, value_of(row)?))).collect()
+        self.named(self.query(sql, "")).await
+    }
+
+    /// The next few records whose names sort after `name`.
+    pub async fn page_after<T: DeserializeOwned>(&self, name: &str) -> io::Result<Vec<(String, T)>> {
+        let sql = "SELECT name, value FROM records WHERE kind = $1 AND owner = $2 AND name > $3 AND expires > $4 \
+                   ORDER BY name LIMIT 200";
+        self.named(self.query(sql, name)).await
+    }
+
+    /// The name that sorts last.
+    pub async fn last_name(&self) -> io::Result<Option<String>> {
+        let sql = "SELECT name FROM records WHERE kind = $1 AND owner = $2 AND name >= $3 AND expires > $4 \
+                   ORDER BY name DESC LIMIT 1";
+        self.rows(self.query(sql, "")).await?.first().map(|row| row.try_get("name").map_err(failed)).transpose()
+    }
+
+    pub async fn clear(&self) -> io::Result<()> {
+        let sql = "DELETE FROM records WHERE kind = $1 AND owner = $2 AND name >= $3 AND expires > $4";
+        self.rows(self.query(sql, "")).await.map(drop)
     }
 
     pub async fn put(&self, name: &str, value: &impl Serialize) -> io::Result<()> {

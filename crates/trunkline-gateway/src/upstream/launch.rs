@@ -44,6 +44,8 @@ impl Running {
             Way::Remote { url, headers, prefers_sse } => {
                 let remote =
                     headers.iter().try_fold(Remote::new(url)?, |remote, (name, value)| remote.header(name, value))?;
+                let account = crate::login::account(upstream, setup, services, caller.subject())?;
+                let remote = account.into_iter().fold(remote, Remote::oauth);
                 if *prefers_sse { remote.prefer_sse() } else { remote }.into()
             }
         };

@@ -3,3 +3,4 @@
 mod arguments;
 mod flow;
 mod secrets;
+mod store;

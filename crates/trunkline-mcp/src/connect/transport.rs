@@ -8,10 +8,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use url::Url;
 
 use super::{Program, not_sent};
-use crate::oauth::OAuth;
-use crate::{Body, Error};
 use crate::lines::{Reader, Writer};
+use crate::oauth::OAuth;
 use crate::web::Origin;
+use crate::{Body, Error};
 
 /// The way to a server.
 #[derive(Clone)]
@@ -75,7 +75,8 @@ impl Remote {
     pub fn new(url: &str) -> Result<Remote, Error> {
         let url = Url::parse(url).map_err(|error| not_sent(format!("the server's URL is not valid: {error}")))?;
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let remote = Remote { origin: Origin::of(&url)?, url, headers: HeaderMap::new(), prefers_sse: false, oauth: None };
+        let remote =
+            Remote { origin: Origin::of(&url)?, url, headers: HeaderMap::new(), prefers_sse: false, oauth: None };
         if login == ":" {
             return Ok(remote);
         }

@@ -94,7 +94,9 @@ impl Account {
         let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         let mut request = post("application/x-www-form-urlencoded", &form);
         if let Some(basic) = basic {
-            request.headers_mut().insert(http::header::AUTHORIZATION, format!("Basic {basic}").parse().map_err(refused)?);
+            request
+                .headers_mut()
+                .insert(http::header::AUTHORIZATION, format!("Basic {basic}").parse().map_err(refused)?);
         }
         self.reach.send(endpoint, request).await
     }
@@ -104,7 +106,8 @@ impl Credentials {
     fn assertion(&self, authority: &Authority) -> Result<Option<String>, Error> {
         let Some(key) = &self.private_key else { return Ok(None) };
         let (id, audience, time) = (&self.id, &authority.issuer, now());
-        let claims = json!({ "iss": id, "sub": id, "aud": audience, "iat": time, "exp": time + 60, "jti": unguessable() });
+        let claims =
+            json!({ "iss": id, "sub": id, "aud": audience, "iat": time, "exp": time + 60, "jti": unguessable() });
         let unusable = || refused("the client's key is not a P-256 or RSA key that starts with BEGIN PRIVATE KEY");
         jwt::sign(&claims, key).map(Some).ok_or_else(unusable)
     }

@@ -62,8 +62,12 @@ impl Authority {
         places.dedup();
         match reach.document::<Authority>(&places).await? {
             Some(found) if is_same_issuer(&found.issuer, issuer) => Ok(found),
-            Some(found) => Err(refused(format!("the metadata of {issuer} is that of another issuer, {}", found.issuer))),
-            None => Err(refused(format!("{issuer} publishes no OAuth metadata; it may want a key in a header instead"))),
+            Some(found) => {
+                Err(refused(format!("the metadata of {issuer} is that of another issuer, {}", found.issuer)))
+            }
+            None => {
+                Err(refused(format!("{issuer} publishes no OAuth metadata; it may want a key in a header instead")))
+            }
         }
     }
 }

@@ -20,8 +20,6 @@ pub struct Login {
     pub(super) renew_at: Option<i64>,
     /// Scopes that the server has asked for since, for the next sign-in.
     pub(super) missing_scopes: Vec<String>,
-    /// Tells one sign-in from the next, across renewals.
-    pub(super) id: String,
 }
 
 impl Login {
@@ -33,11 +31,6 @@ impl Login {
     /// The scopes that were asked for.
     pub fn scopes(&self) -> &[String] {
         &self.terms.scopes
-    }
-
-    /// Changes with each sign-in, and with no renewal.
-    pub fn id(&self) -> &str {
-        &self.id
     }
 
     pub(super) fn is_due(&self) -> bool {

@@ -54,13 +54,15 @@ impl Zone {
             _ if address.is_loopback() => Zone::Loopback,
             IpAddr::V4(address) => match address.octets() {
                 [0 | 224.., ..] | [169, 254, ..] | [192, 0, 0, _] => Zone::Reserved,
-                [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] | [198, 18 | 19, ..] => Zone::Private,
+                [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] | [198, 18 | 19, ..] => {
+                    Zone::Private
+                }
                 _ => Zone::Public,
             },
             IpAddr::V6(address) => match address.segments() {
-                [0, 0, 0, 0, 0, 0xffff, high, low] | [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-                    embedded(high, low)
-                }
+                [0, 0, 0, 0, 0, 0xffff, high, low]
+                | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
+                | [0x2002, high, low, ..] => embedded(high, low),
                 [0x2000..=0x3fff, ..] => Zone::Public,
                 [0xfc00..=0xfdff, ..] => Zone::Private,
                 _ => Zone::Reserved,
@@ -131,13 +133,16 @@ impl Reach {
             for _ in 0..=MOST_REDIRECTS {
                 let response = self.send(&url, Request::default()).await?;
                 let status = response.status();
-                if let Some(next) = web::text(response.headers(), &header::LOCATION).filter(|_| status.is_redirection()) {
+                if let Some(next) = web::text(response.headers(), &header::LOCATION).filter(|_| status.is_redirection())
+                {
                     url = parse_url(&url)?.join(next).map_err(refused)?.into();
                     continue;
                 }
                 match serde_json::from_slice(response.body()) {
                     Ok(document) if status.is_success() => return Ok(Some(document)),
-                    _ if status.is_server_error() => outage = Some(unavailable(format!("{url} answered HTTP {status}"))),
+                    _ if status.is_server_error() => {
+                        outage = Some(unavailable(format!("{url} answered HTTP {status}")))
+                    }
                     _ => {}
                 }
                 break;

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::credentials::answer;
 use super::discovery::Terms;
 use super::{Account, Challenge, Credentials, Login, OAuth, now, refused, unavailable};
-use crate::{Error, ErrorKind, unguessable};
+use crate::{Error, ErrorKind};
 
 /// How soon a login that another process has ended or replaced is noticed.
 const RECHECK_TIME: Duration = Duration::from_secs(2);
@@ -89,7 +89,8 @@ impl OAuth {
             return self.finish(sign_in, &redirect).await.map(|_| true);
         }
         if challenge.lacks_scope {
-            let note = async |_, login: Option<Login>| Ok(login.map(|it| Login { missing_scopes: challenge.scopes, ..it }));
+            let note =
+                async |_, login: Option<Login>| Ok(login.map(|it| Login { missing_scopes: challenge.scopes, ..it }));
             self.change(note).await?;
         }
         Ok(false)
@@ -108,9 +109,9 @@ impl OAuth {
                 }
                 None => return Ok(Some(login)),
             };
-            let Login { id, missing_scopes, refresh_token, .. } = login.clone();
+            let Login { missing_scopes, refresh_token, .. } = login.clone();
             Ok(Some(match renewed {
-                Ok(new) => Login { id, missing_scopes, refresh_token: new.refresh_token.clone().or(refresh_token), ..new },
+                Ok(new) => Login { missing_scopes, refresh_token: new.refresh_token.clone().or(refresh_token), ..new },
                 // The rest of the login stays, since it says which scopes and which issuer the next one needs.
                 Err(error) if error.kind() == ErrorKind::Unauthorized && error.message().contains("invalid_grant") => {
                     Login { refresh_token: None, renew_at: None, ..login }
@@ -177,9 +178,15 @@ impl Account {
     }
 
     /// Asks the token endpoint for a token that is good at this server only.
-    pub(super) async fn grant(&self, terms: Terms, client: Credentials, fields: &[(&str, &str)]) -> Result<Login, Error> {
+    pub(super) async fn grant(
+        &self,
+        terms: Terms,
+        client: Credentials,
+        fields: &[(&str, &str)],
+    ) -> Result<Login, Error> {
         let (authority, issuer) = (&terms.authority, &terms.authority.issuer);
-        let endpoint = authority.token_endpoint.as_ref().ok_or_else(|| refused(format!("{issuer} issues no tokens")))?;
+        let endpoint =
+            authority.token_endpoint.as_ref().ok_or_else(|| refused(format!("{issuer} issues no tokens")))?;
         let fields = [fields, &[("resource", &terms.resource)]].concat();
         let issued: Issued = answer(issuer, &self.post_form(endpoint, authority, &client, &fields).await?)?;
         let lifetime = issued.expires_in.and_then(|time| time.as_i64().or_else(|| time.as_str()?.parse().ok()));
@@ -188,7 +195,6 @@ impl Account {
             refresh_token: issued.refresh_token,
             renew_at: lifetime.filter(|time| *time > 0).map(|time| now().saturating_add(time - (time / 10).min(60))),
             missing_scopes: Vec::new(),
-            id: unguessable(),
             terms,
             client,
         })

@@ -144,7 +144,8 @@ impl ResourceServer {
     async fn introspected_claims(&self, token: &str, client: &Credentials) -> Result<Claims, Refusal> {
         let (authority, _) = &*self.keys(KEYS_TIME).await?;
         let asking = async {
-            let endpoint = authority.introspection_endpoint.as_ref().ok_or_else(|| refused("it has no endpoint for that"))?;
+            let endpoint =
+                authority.introspection_endpoint.as_ref().ok_or_else(|| refused("it has no endpoint for that"))?;
             let response = self.provider.0.post_form(endpoint, authority, client, &[("token", token)]).await?;
             answer::<Claims>(&self.issuer, &response)
         };

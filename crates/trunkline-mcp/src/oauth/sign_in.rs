@@ -58,7 +58,10 @@ impl SignIn {
         }
         let must_name_itself = authority.authorization_response_iss_parameter_supported == Some(true);
         if field("iss").map_or(must_name_itself, |issuer| issuer != authority.issuer) {
-            return Err(refused(format!("the answer does not name {} as its issuer, so it is not used", authority.issuer)));
+            return Err(refused(format!(
+                "the answer does not name {} as its issuer, so it is not used",
+                authority.issuer
+            )));
         }
         field("code").map(str::to_owned).ok_or_else(|| {
             let why = field("error_description").or(field("error")).unwrap_or("it sent no code");

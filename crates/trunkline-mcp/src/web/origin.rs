@@ -96,7 +96,11 @@ impl Origin {
     }
 
     /// Sends a request to `url`, and reads a short response whole.
-    pub async fn fetch(self: &Arc<Self>, url: &Url, mut request: http::Request<Body>) -> Result<http::Response<Bytes>, Error> {
+    pub async fn fetch(
+        self: &Arc<Self>,
+        url: &Url,
+        mut request: http::Request<Body>,
+    ) -> Result<http::Response<Bytes>, Error> {
         *request.uri_mut() = super::path_of(url).unwrap_or_default();
         request.headers_mut().entry(header::USER_AGENT).or_insert(super::USER_AGENT);
         let Reply { head, body, lease: _lease } = self.send(request).await?;

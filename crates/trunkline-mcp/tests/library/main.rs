@@ -8,6 +8,7 @@ mod examples;
 mod extensions;
 mod handlers;
 mod limits;
+mod oauth;
 mod server_http;
 mod server_streams;
 mod support;

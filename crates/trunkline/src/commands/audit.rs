@@ -73,7 +73,7 @@ struct Totals {
 impl Audit {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let gateway = global.gateway(&BareServer::default()).await?;
-        let folder = gateway.services().audit.folder();
+        let folder = &gateway.services().audit.gather().await?;
         if self.verify {
             return verify(gateway.services(), global.json).await;
         } else if self.summary {
@@ -87,6 +87,7 @@ impl Audit {
         }
         print(&calls, global.json)?;
         while self.follow && tokio::time::timeout(Duration::from_millis(250), stop_signal()).await.is_err() {
+            gateway.services().audit.gather().await?;
             print(&follower.news()?.into_iter().filter(self.filter()).collect::<Vec<_>>(), global.json)?;
         }
         Ok(ExitCode::SUCCESS)

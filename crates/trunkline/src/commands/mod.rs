@@ -11,6 +11,7 @@ mod read;
 mod review;
 mod search;
 mod serve;
+mod team;
 mod tokens;
 
 use std::process::ExitCode;
@@ -47,6 +48,8 @@ enum Command {
     Approve(review::Approve),
     Reject(review::Reject),
     Audit(audit::Audit),
+    #[command(flatten)]
+    Team(team::Command),
     #[command(name = sandbox::COMMAND, hide = true)]
     Confine {
         plan: String,
@@ -82,6 +85,7 @@ impl Cli {
             Command::Approve(command) => command.run(global).await,
             Command::Reject(command) => command.run(global).await,
             Command::Audit(command) => command.run(global).await,
+            Command::Team(command) => command.run(global).await,
             Command::Confine { plan, command, args } => {
                 anyhow::bail!(sandbox::become_server(&serde_json::from_str(&plan)?, &command, &args))
             }

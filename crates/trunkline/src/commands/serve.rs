@@ -1,9 +1,11 @@
 mod http;
+mod site;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use trunkline_gateway::telemetry::Observed;
 use trunkline_gateway::upstream::environment::is_own_descendant;
 
 use crate::session::{BareServer, Global, stop_signal};
@@ -49,7 +51,7 @@ impl Serve {
                     );
                 }
                 tokio::select! {
-                    served = trunkline_mcp::serve_stdio(entrance, setup.settings.limits()) => served.map_err(Into::into),
+                    served = trunkline_mcp::serve_stdio(Observed::new(entrance, gateway.services().clone(), false), setup.settings.limits()) => served.map_err(Into::into),
                     () = stop_signal() => Ok(()),
                 }
             }

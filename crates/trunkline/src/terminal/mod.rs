@@ -1,12 +1,15 @@
 //! Talking to a person. Whatever a server wrote is shown as text, never as commands to the terminal.
 
 pub mod form;
+mod log;
 pub mod progress;
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use trunkline_gateway::text::harmless;
+
+pub use self::log::start_log;
 
 /// Whether there is a person to ask.
 pub fn is_interactive() -> bool {
@@ -57,13 +60,4 @@ pub fn print_table(indent: usize, rows: &[Vec<String>]) -> io::Result<()> {
         print_styled(format!("{start}{}", console::style(one_line(last, room)).dim()).trim_end())?;
     }
     Ok(())
-}
-
-/// Sends the log to stderr. `TRUNKLINE_LOG` sets its level.
-pub fn start_log(usual: tracing::Level) {
-    use tracing_subscriber::prelude::*;
-    let level = std::env::var("TRUNKLINE_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(usual);
-    let ours = tracing_subscriber::filter::Targets::new().with_target("trunkline", level);
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-    tracing_subscriber::registry().with(lines).with(ours).init();
 }

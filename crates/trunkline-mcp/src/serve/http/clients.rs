@@ -145,7 +145,12 @@ impl Clients {
         ended.inspect(|client| client.close());
     }
 
-    fn admit(self: &Arc<Self>, table: &mut Table, key: Key, identity: Option<&Identity>) -> Result<Arc<Client>, Refusal> {
+    fn admit(
+        self: &Arc<Self>,
+        table: &mut Table,
+        key: Key,
+        identity: Option<&Identity>,
+    ) -> Result<Arc<Client>, Refusal> {
         let limit = self.edge.limits.max_clients;
         if table.by_key.len() >= limit {
             let reason = format!("the server has {limit} clients, which is the limit (maxClients); try again later");

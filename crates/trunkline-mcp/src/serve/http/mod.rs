@@ -74,7 +74,11 @@ impl HttpEndpoint {
             async move {
                 match request.uri().path().trim_end_matches('/') {
                     "/mcp" => endpoint.handle(request).await,
-                    path => endpoint.access.authenticator.as_ref().and_then(|it| it.describe(path)).unwrap_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "nothing is served here; the endpoint is /mcp").into()),
+                    path => {
+                        endpoint.access.authenticator.as_ref().and_then(|it| it.describe(path)).unwrap_or_else(|| {
+                            Refusal::new(StatusCode::NOT_FOUND, "nothing is served here; the endpoint is /mcp").into()
+                        })
+                    }
                 }
             }
         };
@@ -85,6 +89,12 @@ impl HttpEndpoint {
     /// Ends every client's calls and streams, and drops its state.
     pub fn close(&self) {
         self.clients.close();
+    }
+
+    /// Checks a request's host, origin and token as [`HttpEndpoint::handle`] does, for other pages beside the endpoint.
+    pub async fn admit(&self, head: &Parts) -> Result<Option<Arc<Identity>>, Refusal> {
+        self.access.check_source(head)?;
+        self.access.identify(head).await
     }
 
     /// Answers one HTTP request, whatever its path.

@@ -1,21 +1,24 @@
 //! `serve --http`.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use http::StatusCode;
+use futures_util::FutureExt;
 use tokio::net::TcpListener;
+use tokio::time::{sleep, timeout};
 use trunkline_gateway::{Entrance, Gateway, access};
-use trunkline_mcp::{HttpEndpoint, Refusal, serve_http};
+use trunkline_mcp::serve_http;
 
+use super::site::Site;
 use crate::Misuse;
 use crate::session::stop_signal;
 
 pub const USUAL_ADDRESS: &str = "127.0.0.1:8765";
 /// How long calls in flight may take to finish after SIGTERM.
-const DRAIN_TIME: Duration = Duration::from_secs(2);
+const DRAIN_SECONDS: u64 = 2;
+/// Within the 30 seconds that Kubernetes waits.
+const TEAM_DRAIN_SECONDS: u64 = 25;
+const FLUSH_TIME: Duration = Duration::from_millis(250);
 
 /// An address may be just a port.
 pub async fn listen(address: &str) -> Result<TcpListener> {
@@ -39,26 +42,7 @@ pub async fn serve(gateway: &Gateway, entrance: Entrance, address: &str, is_open
         .then(|| access::OwnToken::find(&gateway.services().home))
         .transpose()
         .context("there is no token")?;
-    let endpoint = |entrance: Entrance| {
-        let mut endpoint = HttpEndpoint::with_limits(entrance, setup.settings.limits());
-        // Off loopback the token keeps pages out, and the names that lead here cannot be known.
-        let any_host = (!address.ip().is_loopback() && setup.settings.allowed_hosts.is_empty()).then_some("*");
-        endpoint = setup
-            .settings
-            .allowed_hosts
-            .iter()
-            .map(String::as_str)
-            .chain(any_host)
-            .fold(endpoint, HttpEndpoint::allow_host);
-        endpoint = setup.settings.allowed_origins.iter().fold(endpoint, HttpEndpoint::allow_origin);
-        token.clone().into_iter().fold(endpoint, HttpEndpoint::authenticate)
-    };
-    let singles = setup
-        .upstreams
-        .iter()
-        .map(|upstream| (format!("/servers/{}/mcp", upstream.label), endpoint(entrance.clone().only(&upstream.name))));
-    let endpoints: Arc<HashMap<_, _>> =
-        Arc::new(singles.chain([("/mcp".to_owned(), endpoint(entrance.clone()))]).collect());
+    let site = Site::new(gateway, entrance, token.clone(), address.ip().is_loopback())?;
 
     if crate::terminal::is_interactive() {
         let _ = gateway.services().terminal.set(Box::new(|question| {
@@ -71,22 +55,25 @@ pub async fn serve(gateway: &Gateway, entrance: Entrance, address: &str, is_open
     token.inspect(|token| {
         tracing::info!("clients send Authorization: Bearer TOKEN, with the token from {}", token.origin)
     });
-    let routes = endpoints.clone();
-    let route = move |request: http::Request<_>| {
-        let endpoint = routes.get(request.uri().path().trim_end_matches('/')).cloned();
-        async move {
-            match endpoint {
-                Some(endpoint) => endpoint.handle(request).await,
-                None => {
-                    Refusal::new(StatusCode::NOT_FOUND, "nothing is served here; use /mcp, or /servers/NAME/mcp").into()
-                }
-            }
-        }
+    let (routes, stop) = (site.clone(), stop_signal().shared());
+    let serving = serve_http(listener, move |request| routes.clone().answer(request), stop.clone());
+    let (in_flight, usual) = (
+        &gateway.services().in_flight,
+        if setup.settings.store.is_some() { TEAM_DRAIN_SECONDS } else { DRAIN_SECONDS },
+    );
+    let draining = async {
+        stop.await;
+        tracing::info!("stopping, with {} requests to finish", in_flight.len());
+        in_flight.close();
+        let _ = timeout(Duration::from_secs(setup.settings.drain_seconds.unwrap_or(usual)), in_flight.wait()).await;
+        // The last answers are on their way out, and streams that would never end are ended after them.
+        sleep(FLUSH_TIME).await;
     };
     tokio::select! {
-        () = serve_http(listener, route, stop_signal()) => {}
-        () = async { stop_signal().await; tokio::time::sleep(DRAIN_TIME).await } => {}
+        // A legacy session's call may outlive its connection.
+        _ = async { serving.await; in_flight.close(); in_flight.wait().await } => {}
+        () = draining => {}
     }
-    endpoints.values().for_each(HttpEndpoint::close);
+    site.close();
     Ok(())
 }

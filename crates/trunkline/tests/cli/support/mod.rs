@@ -2,6 +2,8 @@
 
 mod mock;
 mod process;
+pub mod protected;
+pub mod web;
 mod workspace;
 
 use std::sync::{Arc, Mutex};

@@ -1,9 +1,7 @@
-//! Who may use a gateway over HTTP.
-
 use std::io;
 use std::sync::Arc;
 
-use trunkline_mcp::{Authenticator, BoxFuture, Identity, Refusal, unguessable};
+use trunkline_mcp::{Identity, unguessable};
 
 use crate::home::{Home, read_text, write_new};
 
@@ -23,7 +21,7 @@ impl OwnToken {
             Some(token) => (token, "TRUNKLINE_TOKEN".to_owned()),
             None => {
                 let path = home.state.join("token");
-                write_new(&path, format!("tkl_{}\n", unguessable()).as_bytes())?;
+                write_new(&path, format!("{}{}\n", super::PREFIX, unguessable()).as_bytes())?;
                 (read_text(&path)?, path.display().to_string())
             }
         };
@@ -32,13 +30,9 @@ impl OwnToken {
             value => Ok(OwnToken { value: value.to_owned(), origin, identity: Arc::default() }),
         }
     }
-}
 
-impl Authenticator for OwnToken {
-    fn authenticate<'a>(&'a self, token: Option<&'a str>) -> BoxFuture<'a, Result<Arc<Identity>, Refusal>> {
-        let is_own =
-            token.is_some_and(|token| subtle::ConstantTimeEq::ct_eq(token.as_bytes(), self.value.as_bytes()).into());
-        let refusal = || Refusal::unauthorized("send this gateway's token as Authorization: Bearer TOKEN", "Bearer");
-        Box::pin(std::future::ready(is_own.then(|| self.identity.clone()).ok_or_else(refusal)))
+    pub fn admit(&self, token: &str) -> Option<Arc<Identity>> {
+        bool::from(subtle::ConstantTimeEq::ct_eq(token.as_bytes(), self.value.as_bytes()))
+            .then(|| self.identity.clone())
     }
 }

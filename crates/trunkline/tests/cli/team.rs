@@ -1,0 +1,100 @@
+//! Named tokens, and what an operator sees.
+
+use http::Method;
+use serde_json::{Value, json};
+use trunkline_mcp::{Client, Era, Remote, object};
+
+use crate::support::protected::Protected;
+use crate::support::web::{fetch, get};
+use crate::support::{ERAS, Listening, TOKEN, Workspace, app, assert_mentions, eventually, failure, report, success};
+
+async fn connect(gateway: &Listening, era: Era, token: &str) -> Client {
+    let remote = Remote::new(&gateway.url("/mcp")).unwrap().header("Authorization", &format!("Bearer {token}"));
+    app(era).connect(remote.unwrap()).await.unwrap()
+}
+
+fn create(workspace: &Workspace, name: &str) -> String {
+    workspace.cli(&["token", "create", name]).success().trim().to_owned()
+}
+
+#[tokio::test]
+async fn a_named_token_works_until_it_is_revoked_or_expires() {
+    let (workspace, _) = Workspace::with_mock();
+    let (gateway, token) = (workspace.serve_http(&[]), create(&workspace, "ada"));
+    assert_mentions(&workspace.cli(&["token", "create", "ada"]).failure(2), &["already"]);
+    let listed = workspace.cli(&["token", "list", "--json"]).json();
+    assert_eq!((&listed[0]["name"], &listed[0]["person"]), (&json!("ada"), &json!("ada")));
+    assert!(!listed.to_string().contains(&token));
+
+    let client = connect(&gateway, Era::Modern, &token).await;
+    success(&client, "mock__look", json!({})).await;
+    assert_eq!(workspace.cli(&["audit", "--json"]).json()["person"], "ada");
+    workspace.cli(&["token", "revoke", "ada"]).success();
+    eventually("the token is refused", async || client.call("mock__look", ()).await.is_err()).await;
+    workspace.cli(&["token", "revoke", "ada"]).failure(2);
+
+    let expired = workspace.cli(&["token", "create", "old", "--days", "0"]).success();
+    assert_eq!(fetch(Method::POST, &gateway.url("/mcp"), Some(expired.trim())).await.0, 401);
+}
+
+#[tokio::test]
+async fn processes_results_and_approvals_are_one_persons() {
+    let (workspace, mock) = Workspace::with_mock();
+    let settings = json!({ "maxResultChars": 20_000, "policy": [{ "tool": "mock__write", "action": "ask" }] });
+    workspace.configure_with(json!({ "mock": mock.entry() }), settings);
+    let (gateway, tokens) = (workspace.serve_http(&[]), ["ada", "bob"].map(|name| create(&workspace, name)));
+    for era in ERAS {
+        let (ada, bob) = (connect(&gateway, era, &tokens[0]).await, connect(&gateway, era, &tokens[1]).await);
+        assert_ne!(report(&ada, "mock__look").await["pid"], report(&bob, "mock__look").await["pid"]);
+
+        let preview = success(&ada, "mock__look", json!({ "bytes": 100_000 })).await;
+        let handle = json!({ "handle": preview[preview.find("res_").unwrap()..][..28] });
+        assert_mentions(&success(&ada, "read_result", handle.clone()).await, &["line 1\n"]);
+        failure(&bob, "read_result", handle).await;
+
+        let pending = failure(&ada, "mock__write", json!({})).await;
+        workspace.cli(&["approve", &pending.split_once("trunkline approve ").unwrap().1[..8]]).success();
+        failure(&bob, "mock__write", json!({})).await;
+        success(&ada, "mock__write", json!({})).await;
+    }
+}
+
+#[tokio::test]
+async fn health_is_open_and_metrics_need_a_token() {
+    let (workspace, mock) = Workspace::with_mock();
+    assert_eq!(fetch(Method::GET, &workspace.serve_http(&[]).url("/metrics"), Some(TOKEN)).await.0, 404);
+    workspace.configure_with(json!({ "mock": mock.entry() }), json!({ "metrics": true }));
+    let gateway = workspace.serve_http(&[]);
+    for (path, status) in [("/healthz", 200), ("/readyz", 200), ("/metrics", 401)] {
+        assert_eq!(get(&gateway.url(path)).await.0, status, "{path}");
+    }
+    let client = gateway.connect(app(Era::Modern)).await;
+    success(&client, "mock__write", json!({})).await;
+    failure(&client, "mock__look", json!({ "fail": "no" })).await;
+    let expected = [
+        r#"trunkline_calls_total{server="mock",decision="allowed",outcome="ok"} 1"#,
+        r#"trunkline_calls_total{server="mock",decision="allowed",outcome="error"} 1"#,
+        r#"trunkline_call_seconds_bucket{server="mock",le="+Inf"} 2"#,
+    ];
+    assert_mentions(&fetch(Method::GET, &gateway.url("/metrics"), Some(TOKEN)).await.1, &expected);
+}
+
+#[tokio::test]
+async fn a_trace_goes_on_through_the_gateway_to_the_server() {
+    const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
+    let ((workspace, mock), collector) = (Workspace::with_mock(), Protected::start());
+    workspace.configure_with(json!({ "mock": mock.entry() }), json!({ "otlpEndpoint": collector.origin }));
+    let client = workspace.connect(app(Era::Modern)).await;
+    let meta = object! { "traceparent" => format!("00-{TRACE}-b7ad6b7169203331-01") };
+    client.request("tools/call", object! { "name" => "mock__look", "_meta" => meta }).await.unwrap();
+    let span = || -> Option<Value> {
+        let batches = collector.books().traces.clone();
+        let spans =
+            batches.iter().flat_map(|batch| batch["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap());
+        spans.into_iter().find(|span| span["traceId"] == TRACE).cloned()
+    };
+    eventually("the span is exported", async || span().is_some()).await;
+    let span = span().unwrap();
+    assert_eq!([&span["name"], &span["parentSpanId"]], ["tools/call mock__look", "b7ad6b7169203331"]);
+    assert_eq!(mock.calls()[0]["_meta"]["traceparent"], format!("00-{TRACE}-{}-01", span["spanId"].as_str().unwrap()));
+}
