@@ -28,7 +28,7 @@ async function startGateway(name: string, more: object) {
     trunkline: {
       publicUrl: `http://127.0.0.1:${port}`,
       identityProvider: { issuer, scopes: ["mcp"], ...more },
-      policy: [{ tool: "write", claims: { groups: "interns" }, action: "deny" }],
+      policy: [{ tool: "write", claims: { groups: { equals: "interns" } }, action: "deny" }],
     },
   });
   await gateway.serve(port);

@@ -37,7 +37,8 @@ const config = {
   mcpServers: {
     remote: await remote("mock", mockCatalog("remote", "write", "asked", "denied", "limited")),
     local: { command: join(EXAMPLES, "mock"), args: [mockCatalog("local")] },
-    fixture: await remote("conformance", "server"),
+    fixture: { ...(await remote("conformance", "server")), prefix: false },
+    old: await remote("mock", write("old.json", { era: "legacy", tools: [{ name: "look", inputSchema: {} }] })),
   },
   trunkline: {
     store: database.url,
@@ -89,13 +90,15 @@ async function answer(client: Client, name: string, args: Record<string, unknown
 const lines = (text: string) => text.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
 /** The `mark` argument of each call that has reached the remote server. */
 const arrived = (): unknown[] =>
-  lines(readFileSync(join(scratch, "remote.log"), "utf8")).flatMap((line) => line.params?.arguments?.mark ?? []);
+  lines(readFileSync(join(scratch, "remote.log"), "utf8"))
+    .filter((line) => line.event === "tools/call")
+    .flatMap((line) => line.params?.arguments?.mark ?? []);
 const audit = async () => lines(await admin.cli("audit", "--json"));
 
 for (const era of ERAS) {
   test(`a ${era} client has elicitation and approval through the shipped configuration`, async () => {
     const client = await connectWith(era, sticky, ada);
-    for (const tool of ["remote__look", "local__look", "remote__asked"]) {
+    for (const tool of ["remote__look", "local__look", "old__look", "remote__asked"]) {
       assert.match(await answer(client, tool, { elicit: "Sure?" }), /indeed/);
     }
     await client.close();
@@ -106,7 +109,7 @@ test("modern calls of several rounds work round robin", async () => {
   const client = await connectWith("modern", roundRobin, ada);
   const chains = new Set<string>();
   for (let call = 0; call < 4; call++) {
-    assert.match(await answer(client, "fixture__test_input_required_result_multi_round"), /Both steps are done/);
+    assert.match(await answer(client, "test_input_required_result_multi_round"), /Both steps are done/);
     assert.match(await answer(client, "remote__asked", { text: "approved" }), /approved/);
   }
   await client.close();
@@ -119,7 +122,7 @@ test("without affinity, what lives on one replica fails with a clear error", asy
   const legacy = async () => answer(await connectWith("legacy", roundRobin, ada), "remote__look");
   await assert.rejects(legacy, /affinity/);
   const modern = await connectWith("modern", roundRobin, ada);
-  await assert.rejects(answer(modern, "local__look", { elicit: "Sure?" }), /affinity/);
+  await assert.rejects(answer(modern, "old__look", { elicit: "Sure?" }), /affinity/);
   await modern.close();
 });
 

@@ -1,5 +1,6 @@
 // Scratch folders, processes and clients, which all end with the test file.
 
+import assert from "node:assert/strict";
 import { type ChildProcess, execFile, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -55,10 +56,12 @@ export async function serve(port: number, command: string, args: string[], optio
   const child = spawn(command, args, { cwd: scratch, stdio: ["ignore", "ignore", "inherit"], ...options });
   started.push(child);
   await eventually(async () => {
+    if (child.exitCode !== null) return;
     const probe = connect(port, "127.0.0.1");
     await once(probe, "connect");
     probe.destroy();
   });
+  assert.equal(child.exitCode, null, `${command} did not start`);
   return child;
 }
 
