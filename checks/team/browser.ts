@@ -17,6 +17,10 @@ export async function signIn(url: string, person: string, home: string): Promise
     await page.getByRole("button", { name: "Sign-in" }).click();
     await page.getByRole("button", { name: "Continue" }).click();
     await page.waitForURL(/\/callback\?/);
+    if (page.url().includes("/oauth/callback")) {
+      await page.getByRole("button", { name: "That is me" }).click();
+      await page.getByText("You are signed in").waitFor();
+    }
     return new URL(page.url());
   } finally {
     await browser.close();

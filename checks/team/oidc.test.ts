@@ -12,6 +12,7 @@ import {
 } from "@modelcontextprotocol/client";
 import Provider from "oidc-provider";
 import { signIn } from "./browser.ts";
+import { startPostgres } from "./postgres.ts";
 import { ERAS, EXAMPLES, eventually, freePort, home, mockCatalog, officialClient, post, scratch } from "./support.ts";
 
 const issuer = `http://127.0.0.1:${await freePort()}`;
@@ -99,6 +100,22 @@ test("`login` works in a real browser, and the login is refreshed and ended", as
   assert.equal(JSON.parse(await team.cli("audit", "--json", "--limit", "1")).person, "ada");
   await ada.cli("logout", "team");
   await assert.rejects(look(), needsLogin);
+});
+
+test("a login that begins on one replica ends on another, and serves both", async () => {
+  const [database, ports] = [await startPostgres(), [await freePort(), await freePort()]];
+  const origins = ports.map((port) => `http://127.0.0.1:${port}`);
+  const config = { mcpServers: { team: { url: team.url } }, trunkline: { store: database.url, publicUrl: origins[1] } };
+  const variables = { TRUNKLINE_KEY: "a key that only this check ever uses" };
+  for (const port of ports) await home(`replica-${port}`, config, variables).serve(port);
+  const admin = home("admin", config);
+  const [eve, other] = [await admin.cli("token", "create", "eve"), await admin.cli("token", "create", "other")];
+  const link = await fetch(`${origins[0]}/servers/team/login`, { headers: { authorization: `Bearer ${eve}` } });
+  await signIn(await link.text(), "eve", scratch);
+  for (const origin of origins) {
+    assert.ok((await post(`${origin}/mcp`, eve, "team__mock__look")).succeeded);
+    assert.match((await post(`${origin}/mcp`, other, "team__mock__look")).text, /needs a login/);
+  }
 });
 
 test("a gateway signs in with client credentials", async () => {

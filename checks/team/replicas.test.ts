@@ -186,6 +186,7 @@ test("while the database is down nothing more is allowed, and service resumes by
   const revoked = await admin.cli("token", "create", "leaver");
   assert.ok((await post(two.url, revoked, "remote__look")).succeeded);
   await admin.cli("token", "revoke", "leaver");
+  for (const { url } of [one, two]) assert.ok((await post(url, OWNER, "remote__look")).succeeded);
   await database.crash();
   await sleep(1000);
 
@@ -196,18 +197,25 @@ test("while the database is down nothing more is allowed, and service resumes by
   ]);
   assert.ok(refused.every((call) => !call.succeeded));
   assert.ok(!arrived().includes(mark));
-  assert.ok((await post(two.url, OWNER, "remote__look", { mark: "read in the outage" })).succeeded);
+  const reads = await Promise.all([one, two].map(({ url }) => post(url, OWNER, "remote__look", { mark: url })));
+  assert.ok(reads.every((call) => call.succeeded));
+  // Its record is on its disk alone.
+  await stop(one.process, "SIGKILL");
   const health = () =>
     Promise.all(["/healthz", "/readyz"].map(async (path) => (await fetch(at(two.port, path))).status));
   assert.deepEqual(await health(), [200, 503]);
 
   await database.start();
+  one.process = await one.start();
   for (const { url } of [one, two]) {
     await eventually(async () => assert.ok((await post(url, ada, "remote__write")).succeeded));
   }
   assert.deepEqual(await health(), [200, 200]);
   assert.equal((await post(two.url, revoked, "remote__look")).status, 401);
-  assert.ok((await audit()).some((record) => record.arguments?.mark === "read in the outage"));
+  await eventually(async () => {
+    const marks = (await audit()).map((record) => record.arguments?.mark);
+    assert.ok(marks.includes(one.url) && marks.includes(two.url));
+  });
   assert.match(await admin.cli("audit", "--verify"), /intact/);
 });
 

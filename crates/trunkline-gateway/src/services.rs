@@ -57,6 +57,7 @@ impl Services {
         };
         let collector = settings.otlp_endpoint.as_ref().map(expand).transpose()?;
         let traces = collector.map(|url| Traces::new(&url)).transpose();
+        let tasks = TaskTracker::new();
         let services = Arc::new(Services {
             audit: Audit::new(
                 home.state.join(audit_folder),
@@ -65,13 +66,13 @@ impl Services {
                 settings.metrics.then(Metrics::default),
             ),
             in_flight: TaskTracker::new(),
-            vault: Vault::new(store.clone(), &home),
+            vault: Vault::new(store.clone(), &home, tasks.clone()),
             traces: traces.map_err(|error| io::Error::other(format!("otlpEndpoint: {error}")))?,
             meanings: Meanings::new(&settings.search, &home, store.clone()),
             terminal: OnceLock::new(),
             watchdog: Watchdog::new(program.clone()),
             stopping: CancellationToken::new(),
-            tasks: TaskTracker::new(),
+            tasks,
             secret: OnceCell::new(),
             program,
             store,

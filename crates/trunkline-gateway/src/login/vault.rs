@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 use trunkline_mcp::oauth::{Login, LoginStore};
 use trunkline_mcp::{BoxFuture, Seal, unguessable};
 
@@ -22,11 +24,12 @@ pub(crate) struct Vault {
     store: Store,
     key_file: PathBuf,
     seal: OnceLock<Seal>,
+    tasks: TaskTracker,
 }
 
 impl Vault {
-    pub fn new(store: Store, home: &Home) -> Arc<Vault> {
-        Arc::new(Vault { store, key_file: home.state.join("key"), seal: OnceLock::new() })
+    pub fn new(store: Store, home: &Home, tasks: TaskTracker) -> Arc<Vault> {
+        Arc::new(Vault { store, key_file: home.state.join("key"), seal: OnceLock::new(), tasks })
     }
 
     fn seal(&self) -> io::Result<&Seal> {
@@ -67,7 +70,7 @@ impl Vault {
     }
 
     pub fn drawer(self: &Arc<Self>, person: &str, place: String) -> Drawer {
-        Drawer { vault: self.clone(), person: person.to_owned(), place }
+        Drawer { vault: self.clone(), person: person.to_owned(), place, changing: Mutex::default() }
     }
 }
 
@@ -76,6 +79,8 @@ pub(crate) struct Drawer {
     vault: Arc<Vault>,
     person: String,
     place: String,
+    /// Keeps the process from ending between a refresh and the storing of its new refresh token.
+    changing: Mutex<Option<TaskTrackerToken>>,
 }
 
 impl Drawer {
@@ -112,12 +117,16 @@ impl LoginStore for Drawer {
             {
                 tokio::time::sleep(LOCK_POLL).await;
             }
+            *self.changing.lock() = Some(self.vault.tasks.token());
             Ok(())
         })
     }
 
     fn unlock(&self) -> BoxFuture<'_, ()> {
-        // A lock that cannot be removed expires.
-        Box::pin(async { drop(self.vault.store.shelf("login-lock", &self.person).take::<bool>(&self.place).await) })
+        Box::pin(async {
+            let _changing = self.changing.lock().take();
+            // A lock that cannot be removed expires.
+            let _ = self.vault.store.shelf("login-lock", &self.person).take::<bool>(&self.place).await;
+        })
     }
 }

@@ -170,6 +170,9 @@ impl Resolver<'_> {
     fn remote(&mut self, url: &str, entry: &ServerEntry) -> Result<Way, String> {
         let url = self.text("", url)?;
         let parsed = self.note_query(&url)?;
+        if let Some(secret) = entry.oauth.as_ref().and_then(|oauth| oauth.settings()?.client_secret) {
+            self.text("client_secret", &secret)?;
+        }
         let prefers_sse = entry.kind.map_or_else(|| parsed.path().ends_with("/sse"), |kind| kind == Kind::Sse);
         Ok(Way::Remote { headers: self.headers(entry)?, url, prefers_sse })
     }
@@ -180,7 +183,7 @@ impl Upstream {
         let mut resolver = Resolver { surroundings, secrets: Vec::new() };
         let way = resolver.way(&entry);
         resolver.secrets.retain(|secret| !secret.is_empty());
-        let fingerprint = trunkline_mcp::sha256(json!([name, way, entry.inherit_env]).to_string());
+        let fingerprint = trunkline_mcp::sha256(json!([name, way, entry.inherit_env, entry.oauth]).to_string());
         let words = crate::guard::subject::words(&format!("{name} {}", maker(&way)));
         Upstream { name, label, scope: entry.scope.clone(), words, entry, way, secrets: resolver.secrets, fingerprint }
     }

@@ -128,7 +128,8 @@ impl Tasks {
     pub fn answer(&self, request: &Request, caller: &Caller) -> Outcome {
         let (id, mut table) = (request.required("taskId")?, self.0.lock());
         let task = table.tasks.get_mut(&*id).filter(|task| task.caller.subject() == caller.subject());
-        let unknown = "no such task: it has expired, or the server has restarted; its outcome is unknown";
+        let unknown = "no such task: it has expired, the server has restarted, or a load balancer without affinity \
+                       chose another replica; its outcome is unknown";
         let task = task.ok_or_else(|| Error::invalid_params(unknown))?;
         if task.outcome.is_none() {
             task.expires = Instant::now() + TASK_TIME;

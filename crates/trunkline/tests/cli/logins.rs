@@ -100,6 +100,22 @@ async fn many_processes_refresh_once_and_an_outage_logs_nobody_out() {
 }
 
 #[tokio::test]
+async fn a_gateway_that_ends_during_a_refresh_still_stores_its_outcome() {
+    let (workspace, server) = workspace();
+    sign_in(&workspace, "work", true).await;
+    let client = workspace.connect(app(Era::Modern)).await;
+    account(&client, "work").await;
+    server.books().access.clear();
+    tokio::select! {
+        _ = client.call("work__whoami", ()).into_future() => {}
+        () = eventually("the refresh has begun", async || server.books().refreshes == 1) => {}
+    }
+    client.close().await;
+    assert_eq!(workspace.cli(&["call", "work__whoami"]).success().trim(), "account-1");
+    assert_eq!(server.books().refreshes, 1);
+}
+
+#[tokio::test]
 async fn the_next_login_asks_for_a_missing_scope_and_keeps_the_earlier_ones() {
     let (workspace, server) = workspace();
     sign_in(&workspace, "work", true).await;

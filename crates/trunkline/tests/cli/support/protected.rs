@@ -93,13 +93,14 @@ impl Protected {
         let body = body.collect().await.unwrap().to_bytes();
         let fields =
             url::form_urlencoded::parse(head.uri.query().map_or(&body[..], str::as_bytes)).into_owned().collect();
+        let response = self.authorize(head.uri.path(), &fields);
         match head.uri.path() {
-            // Slow enough for processes that refresh together to overlap.
-            "/token" => tokio::time::sleep(Duration::from_millis(100)).await,
+            // Slow enough for a process to refresh as well, or to end, while the answer is on its way.
+            "/token" => tokio::time::sleep(Duration::from_millis(200)).await,
             "/v1/traces" => self.books().traces.push(serde_json::from_slice(&body).unwrap()),
             _ => {}
         }
-        self.authorize(head.uri.path(), &fields)
+        response
     }
 
     fn authorize(&self, path: &str, fields: &HashMap<String, String>) -> Response<Body> {
