@@ -78,6 +78,11 @@ impl Entrance {
         Entrance { is_chat: true, app: Some("chat".to_owned()), ..self }
     }
 
+    /// Says that the person themselves comes in here.
+    pub fn for_person(self) -> Entrance {
+        Entrance { is_person: true, ..self }
+    }
+
     /// Lets every call through that would have asked: the person has said yes beforehand.
     pub fn approving(self, approves_all: bool) -> Entrance {
         Entrance { approves_all, ..self }

@@ -30,8 +30,7 @@ impl Provider for Door {
 impl Entrance {
     /// Connects the person themselves.
     pub async fn local(self, client: ClientBuilder) -> Result<Local, Error> {
-        let mut entrance = self;
-        entrance.is_person = true;
+        let entrance = self.for_person();
         let noted = Arc::new(OnceLock::new());
         let client = client.connect(Door(entrance.clone(), noted.clone())).await?;
         let caller = noted.get().cloned().ok_or_else(|| Error::internal("the client made no handshake"))?;

@@ -10,6 +10,7 @@ mod shared;
 mod verify;
 mod writer;
 
+pub use self::chain::segments;
 pub use self::entry::{Entry, Record};
 pub use self::read::{Follower, each_call, latest};
 pub use self::verify::{Verified, verify};

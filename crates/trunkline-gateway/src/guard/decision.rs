@@ -100,7 +100,7 @@ impl Attempt<'_> {
             Some((Action::Allow, _)) => Vec::new(),
             None if subject.class == Class::Read => Vec::new(),
             None if self.tool.sounds_destructive => vec![Reason::Destructive],
-            None => (self.route == Route::Wrapped).then_some(Reason::Wrapped).into_iter().collect(),
+            None => (self.route != Route::Direct).then_some(Reason::Wrapped).into_iter().collect(),
         };
         if !reasons.is_empty() {
             let approvals = Approvals(&self.instance.services().store);

@@ -45,6 +45,8 @@ pub enum Route {
     Wrapped,
     /// Through `call_read_tool`, which an app may allow once and for all.
     ReadOnly,
+    /// From an App's page in the console, where no app confirms it either.
+    Page,
 }
 
 /// One call to something of one server. A prompt or resource stands here as a tool that only reads.

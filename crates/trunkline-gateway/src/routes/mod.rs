@@ -4,6 +4,7 @@ mod discovery;
 pub(crate) mod forward;
 mod listen;
 mod miss;
+mod page;
 mod prompts;
 mod resources;
 pub(crate) mod tools;

@@ -35,10 +35,14 @@ pub async fn locate_permitted(client: &Client, uri: &str, caller: &Caller) -> Re
 /// `resources/read`, and the two requests of the Skills extension that name a URI.
 pub async fn read(client: &Client, request: Request, caller: &Caller) -> Outcome {
     let shown = request.required("uri")?.into_owned();
-    let (view, Located { server, uri, is_aliased }) = match locate(client, &shown).await {
-        Ok(found) => found,
-        Err(error) => return Err(Miss::Unknown(error).record(client, caller, Kind::Resource, &shown, &request).await),
-    };
+    match locate(client, &shown).await {
+        Ok((view, located)) => read_at(client, &view, located, request, caller).await,
+        Err(error) => Err(Miss::Unknown(error).record(client, caller, Kind::Resource, &shown, &request).await),
+    }
+}
+
+pub async fn read_at(client: &Client, view: &View, located: Located, request: Request, caller: &Caller) -> Outcome {
+    let (Located { server, uri, is_aliased }, shown) = (located, request.required("uri")?.into_owned());
     let (served, tool) = (&view.servers[server], &Tool::reading(&uri));
     let is_listed = |skills: &[(String, Object)]| skills.iter().any(|(skill, _)| *skill == uri);
     let was_listed = || served.offer.catalog.skills.iter().any(|skill| skill.at(&["uri"]) == Some(uri.as_str().into()));

@@ -3,6 +3,7 @@
 mod audit;
 mod call;
 mod chat;
+mod console;
 mod content;
 mod dry_run;
 mod list;
@@ -38,6 +39,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Serve),
+    Console(console::Console),
     List(list::List),
     Search(search::Search),
     Call(call::Call),
@@ -75,6 +77,7 @@ impl Cli {
         let global = &self.global;
         match self.command {
             Command::Serve(command) => command.run(global).await,
+            Command::Console(command) => command.run(global).await,
             Command::List(command) => command.run(global).await,
             Command::Search(command) => command.run(global).await,
             Command::Call(command) => command.run(global).await,

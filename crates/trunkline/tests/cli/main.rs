@@ -3,6 +3,7 @@
 mod bridging;
 mod commands;
 mod configuration;
+mod console;
 mod discovery;
 mod docs;
 mod failures;
