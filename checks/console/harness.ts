@@ -2,7 +2,16 @@
 
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -75,12 +84,14 @@ export class Workspace {
   /** Starts the console and opens its link. `CONSOLE_FROM_DISK=1` serves the page from its sources, unbuilt. */
   async open(config: object) {
     this.write("config.json", config);
-    const child = spawn(TRUNKLINE, ["console", "--port", "0", "--json"], { env: this.#env, cwd: this.folder });
+    const child = spawn(TRUNKLINE, ["console", "--port", "0"], {
+      env: { ...this.#env, BROWSER: "true" },
+      cwd: this.folder,
+    });
     child.stderr.pipe(process.stderr);
     const exit = once(child, "exit");
     this.#endings.push(() => child.kill() && exit);
-    const [line] = await once(createInterface(child.stdout), "line", { signal: AbortSignal.timeout(30_000) });
-    const link: string = JSON.parse(line).url;
+    const [link] = await once(createInterface(child.stdout), "line", { signal: AbortSignal.timeout(30_000) });
 
     const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
     const browser = await chromium.launch({
@@ -90,7 +101,7 @@ export class Workspace {
     });
     this.#endings.push(() => browser.close());
     const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, locale: "en-GB" });
-    page.setDefaultTimeout(Number(process.env.PATIENCE ?? 30_000));
+    page.setDefaultTimeout(20_000);
     if (process.env.CONSOLE_FROM_DISK) {
       await page.route(`${new URL(link).origin}/**/*.{js,css}`, (route) =>
         route.fulfill({
@@ -98,7 +109,10 @@ export class Workspace {
         }),
       );
     }
-    await page.goto(link);
+    // This is the file that a person's browser is given.
+    const launcher = readdirSync(this.folder).find((name) => name.endsWith(".html"));
+    await page.goto(`file://${this.folder}/${launcher}`, { waitUntil: "commit" });
+    await page.getByRole("heading", { name: "Servers" }).waitFor();
     return { page, link, browser };
   }
 

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, afterEach, test } from "node:test";
 import { example, published, Workspace } from "./harness.ts";
+import { startProtected } from "./protected.ts";
 
 const MARKUP = `<img src="x" onerror="document.title='run'"><b>bold</b>`;
 const tool = (name: string, more = {}) => ({
@@ -48,6 +49,8 @@ const notes = {
   resources: [{ uri: "ui://notes/board", name: "board", mimeType: "text/html;profile=mcp-app", text: PUPPET }],
 };
 
+const protectedServer = await startProtected();
+after(() => protectedServer.close());
 const workspace = new Workspace();
 after(() => workspace.close());
 const { page, link, browser } = await workspace.open({
@@ -56,6 +59,7 @@ const { page, link, browser } = await workspace.open({
     everything: published("mcp-server-everything", "stdio"),
     budget: published("mcp-budget-allocator-server", "--stdio"),
     notes: workspace.mock("notes", notes),
+    work: { url: protectedServer.url },
     broken: workspace.mock("broken", { failure: "the database is locked" }),
   },
 });
@@ -77,8 +81,8 @@ const dialog = page.getByRole("dialog");
 const app = page.locator("main").frameLocator("iframe").frameLocator("iframe");
 
 async function choose(section: string, name: string) {
-  await visit("Review");
   await visit(section);
+  if (section === "Catalog") await field("Search").clear();
   await page.locator(".entries").getByText(name, { exact: true }).click();
   await page.getByRole("heading", { name, exact: true }).waitFor();
 }
@@ -120,6 +124,19 @@ test("Servers shows states, eras, costs and logs, and restarts", async () => {
   await sees("orders is running.");
 });
 
+test("Servers signs in to a server that needs it", async () => {
+  const row = page.getByRole("row", { name: "work http" });
+  await sees("needs login", row);
+  await press("Sign in");
+  await sees("/authorize?", dialog);
+  const opening = page.context().waitForEvent("page");
+  await dialog.getByRole("button", { name: "Open 127.0.0.1" }).click();
+  const tab = await opening;
+  await sees("You are signed in", tab.locator("body"));
+  await tab.close();
+  await sees("running", row);
+});
+
 test("a tool is found and run by keyboard alone", async () => {
   await page.keyboard.press("/");
   await sees("everything__get-sum");
@@ -127,7 +144,7 @@ test("a tool is found and run by keyboard alone", async () => {
   await sees("everything__get-sum", page.locator(".entries a").first());
   await page.keyboard.press("Enter");
   await field("a").focus();
-  await page.keyboard.type("40\t2\n");
+  for (const key of ["4", "0", "Tab", "2", "Enter"]) await page.keyboard.press(key);
   await sees("is 42", result);
   await result.getByText("Raw messages").click();
   await result.getByText("Sent: tools/call").click();

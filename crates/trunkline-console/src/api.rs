@@ -29,7 +29,7 @@ impl Api {
         Api {
             gateway: gateway.clone(),
             entrance: gateway.entrance().for_person().for_app(Some("console".to_owned())),
-            activity: Arc::new(Mutex::new(Index::new(gateway.services().audit.folder().to_owned()))),
+            activity: Arc::default(),
             sandbox,
         }
     }
@@ -48,13 +48,16 @@ impl Api {
             "console/costs" => servers::costs(client).await?,
             "console/logs" => servers::logs(&*server()?).await?,
             "console/restart" => servers::restart(&server()?).await?,
+            "console/login" => servers::login(&self.gateway, &*server()?).await?,
+            "console/login-outcome" => servers::login_outcome(&self.gateway, &request.required("id")?).await?,
             "console/catalog" => catalog::list(&client).await,
             "console/search" => catalog::search(&client, &request.required("query")?).await?,
             "console/review" => review::list(&self.gateway).await?,
             "console/judge" => review::judge(&self.gateway, params(&request)?).await?,
             "console/activity" => {
                 let (index, query) = (self.activity.clone(), params(&request)?);
-                blocking(move || index.lock().report(&query)).await?.map_err(Error::internal)?
+                let folder = self.gateway.services().audit.gather().await.map_err(Error::internal)?;
+                blocking(move || index.lock().report(&folder, &query)).await?.map_err(Error::internal)?
             }
             _ => return self.entrance.call(request, caller).await,
         };

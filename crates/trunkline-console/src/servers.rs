@@ -1,10 +1,13 @@
 //! The Servers page.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use trunkline_gateway::Gateway;
 use trunkline_gateway::client::Client;
 use trunkline_gateway::context::costs::Costs;
+use trunkline_gateway::login::Invitation;
 use trunkline_gateway::upstream::{Health, Instance, Way, log};
 use trunkline_mcp::{Error, ErrorKind};
 
@@ -36,7 +39,8 @@ fn describe(instance: &Instance) -> Value {
         "transport": match &instance.upstream.way {
             Ok(Way::Process(_)) => "stdio",
             Ok(Way::Remote { .. }) => "http",
-            Ok(_) => "built in",
+            Ok(Way::OpenApi(_)) => "OpenAPI",
+            Ok(Way::Docs(_)) => "built in",
             Err(_) => "misconfigured",
         },
         "state": state,
@@ -73,4 +77,15 @@ pub async fn restart(instance: &Arc<Instance>) -> Answer {
     }
     let _ = instance.ready().await;
     Ok(describe(instance))
+}
+
+/// Begins a sign-in, and gives the page for it.
+pub async fn login(gateway: &Gateway, instance: &Instance) -> Answer {
+    let invitation = Invitation::local(&instance.upstream, &gateway.setup(), gateway.services(), "").await;
+    let Invitation { id, url } = invitation.map_err(|error| instance.masked(error))?;
+    Ok(json!({ "id": id, "url": url }))
+}
+
+pub async fn login_outcome(gateway: &Gateway, id: &str) -> Answer {
+    Invitation::outcome(gateway.services(), id, Duration::MAX).await.map(|()| json!({}))
 }

@@ -1,5 +1,6 @@
 //! The `trunkline` command.
 
+mod browser;
 mod commands;
 mod session;
 mod terminal;

@@ -51,7 +51,6 @@ struct Brief<'a> {
 
 #[derive(Default)]
 pub struct Index {
-    folder: PathBuf,
     /// Each file's number, and how far it has been read.
     files: HashMap<PathBuf, (u32, u64)>,
     next_file: u32,
@@ -66,17 +65,13 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(folder: PathBuf) -> Index {
-        Index { folder, ..Index::default() }
-    }
-
     pub(super) fn rows(&self) -> impl Iterator<Item = &Row> {
         self.finished.iter().chain(self.open.values())
     }
 
     /// Reads on for one turn in the files that can hold calls from `since` on, and gives the share that is read.
-    pub(super) fn catch_up(&mut self, since: i64) -> io::Result<f64> {
-        let (mut segments, deadline) = (audit::segments(&self.folder)?, Instant::now() + TURN);
+    pub(super) fn catch_up(&mut self, folder: &Path, since: i64) -> io::Result<f64> {
+        let (mut segments, deadline) = (audit::segments(folder)?, Instant::now() + TURN);
         self.keep_only(&segments.iter().map(|segment| segment.path.as_path()).collect());
         segments.sort_by_key(|segment| std::cmp::Reverse(segment.metadata.modified().ok()));
         let (mut unread, mut total) = (0, 1);

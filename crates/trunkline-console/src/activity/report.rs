@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io;
 use std::num::{NonZeroU8, NonZeroU32};
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -86,8 +87,8 @@ impl Tally {
 }
 
 impl Index {
-    pub fn report(&mut self, query: &Query) -> io::Result<Value> {
-        let progress = self.catch_up(query.since)?;
+    pub fn report(&mut self, folder: &Path, query: &Query) -> io::Result<Value> {
+        let progress = self.catch_up(folder, query.since)?;
         let endings = self.kinds.iter().map(|kind| query.filter.admits(kind).then(|| Ending::of(kind)));
         let endings: Vec<_> = endings.collect();
         let (mut total, mut periods) = (Tally::default(), vec![Tally::default(); query.periods.get().into()]);

@@ -1,6 +1,6 @@
 // The host's side of the MCP Apps extension.
 
-import { ask } from "./dialogs.js";
+import { offerLink } from "./dialogs.js";
 import { failure, fill, h, messageOf } from "./dom.js";
 import { APP_TYPE, RpcError, request } from "./mcp.js";
 import { theme } from "./theme.js";
@@ -44,7 +44,11 @@ async function load(showing, holder) {
   signal.throwIfAborted();
   bridge(showing, frame, { html, csp }, version);
   const reach = [...new Set(domains.map(([, domain]) => domain))].join(", ");
-  fill(holder, frame, h("p", "quiet", reach ? `Sandboxed. It may reach ${reach}.` : "Sandboxed. It may load nothing."));
+  fill(
+    holder,
+    frame,
+    h("p", "quiet", reach ? `Sandboxed. It may reach ${reach}.` : "Sandboxed. It can load nothing from the network."),
+  );
 }
 
 /** @type {(showing: Showing, frame: HTMLIFrameElement, resource: Json, version: string) => void} */
@@ -71,9 +75,7 @@ function bridge({ entry, input, outcome, log, signal }, frame, resource, version
     "resources/read": ({ uri }) => request("resources/read", { uri, appOf: entry.server }, options),
     "ui/request-display-mode": () => ({ mode: "inline" }),
     "ui/open-link": async ({ url }) => {
-      const params = { mode: "url", url, message: "It wants to open this page." };
-      const { action } = await ask({ method: "elicitation/create", params }, options);
-      if (action !== "accept") throw new Error("the link was not opened");
+      if (!(await offerLink(url, "It wants to open this page.", options))) throw new Error("the link was not opened");
       return {};
     },
     "ui/initialize": () => ({

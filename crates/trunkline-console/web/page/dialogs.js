@@ -35,6 +35,15 @@ export function ask({ method, params }, options) {
   return answer;
 }
 
+/**
+ * Opens a page if the person agrees, and tells whether they did.
+ * @type {(url: string, message: string, options: Options) => Promise<boolean>}
+ */
+export async function offerLink(url, message, options) {
+  const { action } = await ask({ method: "elicitation/create", params: { mode: "url", url, message } }, options);
+  return action === "accept";
+}
+
 /** @type {(params: Json, options: Options) => Promise<Json>} */
 function elicit({ message, mode, url, requestedSchema }, { signal, asker }) {
   signal?.throwIfAborted();
@@ -48,7 +57,7 @@ function elicit({ message, mode, url, requestedSchema }, { signal, asker }) {
     };
     const [{ element, read }, fault] = [fields(requestedSchema), h("div", "stack")];
     const accept = h("button", { className: "primary", disabled: true }, page ? `Open ${page.host}` : "Accept");
-    const decline = button("Decline", () => end({ action: "decline" }), { autofocus: true });
+    const decline = button("Decline", () => end({ action: "decline" }));
     const send = () => {
       if (accept.disabled) return;
       try {
@@ -59,7 +68,7 @@ function elicit({ message, mode, url, requestedSchema }, { signal, asker }) {
       }
     };
     const body = [h("p", "prose", String(message)), page ? h("pre", {}, page.href) : element, fault];
-    const dialog = open(`A question about ${asker}`, form(send, ...body, h("div", "row", accept, decline)));
+    const dialog = open(`A question about ${asker}`, form(send, ...body, h("footer", "row", accept, decline)));
     dialog.addEventListener("close", () => resolve({ action: "cancel" }));
     signal?.addEventListener("abort", () => dialog.close());
     setTimeout(() => accept.removeAttribute("disabled"), ARMING_TIME);

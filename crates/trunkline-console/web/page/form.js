@@ -95,7 +95,7 @@ export function fields(schema, root = schema, level = 1, isNeeded = true) {
     const given = members.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined);
     return isNeeded || given.length > 0 ? Object.fromEntries(given) : undefined;
   };
-  return { element: h("div", "stack", ...members.map((member) => member.element)), read };
+  return { element: h("div", "stack fields", ...members.map((member) => member.element)), read };
 }
 
 /**

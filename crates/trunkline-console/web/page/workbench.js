@@ -20,7 +20,7 @@ import { request } from "./mcp.js";
  */
 
 const MOST_MESSAGES = 200;
-const CLASSES = { read: ["read-only", "good"], write: ["writes", "warn"], destructive: ["may destroy", "bad"] };
+const CLASSES = { read: ["read-only", "good"], write: ["may write", "warn"], destructive: ["may destroy", "bad"] };
 
 /** @type {(entry: Entry) => { verb: string, method: string, schema: Json, params: (values: Json) => Json }} */
 function usage({ kind, name, definition }) {
@@ -45,7 +45,7 @@ function usage({ kind, name, definition }) {
 function argumentsEditor(schema) {
   const { element, read } = fields(schema);
   const json = h("textarea", { ariaLabel: "Arguments as JSON", spellcheck: false });
-  const holder = h("div", "stack", element);
+  const holder = h("div", "stack arguments", element);
   const toggle = button("Edit as JSON", () => {
     const toJson = element.isConnected;
     if (toJson) json.value = pretty(read());
@@ -68,6 +68,7 @@ export function workbench(entry, showsApp, signal) {
     running = new AbortController();
     try {
       fill(output, ...attempt(entry, method, params(editor.read()), showsApp, running.signal));
+      output.scrollIntoView({ block: "nearest" });
     } catch (error) {
       fill(output, failure(error));
     }
@@ -117,6 +118,7 @@ function attempt(entry, method, params, showsApp, signal) {
     const time = h("span", "quiet", duration((performance.now() - began) * 1000));
     fill(status, time, hasFailed ? badge("failed", "bad") : badge("ok", "good"));
     fill(body, ...(showsApp && !hasFailed ? [folded("Result", ...content)] : content));
+    if (!showsApp) body.scrollIntoView({ block: "nearest" });
   }
 
   const options = { signal: AbortSignal.any([signal, cancel.signal]), asker: entry.name, onMessage: log };

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use trunkline_mcp::protocol::names::extension;
 use trunkline_mcp::{Client, ClientBuilder, Era, Error, Json, Object, Remote};
 
+use crate::support::protected::Protected;
+use crate::support::web::get;
 use crate::support::{PATIENCE, Person, TOKEN, Workspace, app, assert_mentions, eventually, read_only_tool, tool};
 
 struct Console {
@@ -18,7 +20,8 @@ struct Console {
 
 impl Console {
     fn start(workspace: &Workspace) -> Console {
-        let mut child = workspace.command(&["console", "--port", "0"]).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            workspace.command(&["console", "--port", "0", "--no-browser"]).stdout(Stdio::piped()).spawn().unwrap();
         let link = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (address, token) = link.trim_start_matches("http://").split_once("/#token=").unwrap();
         Console { child, address: address.to_owned(), token: token.to_owned() }
@@ -110,6 +113,20 @@ async fn a_restart_replaces_the_servers_process() {
     assert_eq!(page.get("console/restart", json!({ "server": "mock" })).await["state"], "running");
     eventually("one of two processes is left", async || (mock.starts(), mock.running()) == (2, 1)).await;
     assert!(page.attempt("console/logs", json!({ "server": "../absent" })).await.is_err());
+}
+
+#[tokio::test]
+async fn a_server_that_needs_a_login_runs_once_it_has_one() {
+    let (workspace, server) = (Workspace::new(), Protected::start());
+    workspace.configure(json!({ "work": server.entry() }));
+    let console = Console::start(&workspace);
+    let (page, work) = (console.page(app(Era::Modern)).await, json!({ "server": "work" }));
+    assert_eq!(page.get("console/restart", work.clone()).await["state"], "needs login");
+    let invitation = page.get("console/login", work.clone()).await;
+    let (_, redirect) = get(invitation["url"].as_str().unwrap()).await;
+    assert_mentions(&get(&redirect).await.1, &["You are signed in"]);
+    page.get("console/login-outcome", json!({ "id": invitation["id"] })).await;
+    assert_eq!(page.get("console/restart", work).await["state"], "running");
 }
 
 #[tokio::test]

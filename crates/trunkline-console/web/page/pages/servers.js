@@ -1,6 +1,6 @@
 import { barChart } from "../charts.js";
-import { show } from "../dialogs.js";
-import { badge, button, empty, failure, h, heading, notice, table, tableRow } from "../dom.js";
+import { offerLink, show } from "../dialogs.js";
+import { badge, button, empty, failure, h, heading, messageOf, notice, table, tableRow } from "../dom.js";
 import { counted, number } from "../format.js";
 import { request } from "../mcp.js";
 import { watch } from "../watch.js";
@@ -57,15 +57,22 @@ function rowsOf({ name, transport, state, era, revision, failure: reason, offers
     notice(state === "running" ? `${name} is running.` : `${name} did not start.`);
     await refresh();
   }
+  async function signIn() {
+    const { id, url } = await request("console/login", { server: name });
+    if (!(await offerLink(url, "Sign in at this page, once for all your apps.", { asker: name }))) return;
+    // Not awaited, so that the button can be used again if the page is closed.
+    request("console/login-outcome", { id }).then(restart, (error) => notice(messageOf(error)));
+  }
   const counts = Object.entries(offers ?? {}).filter(([, count]) => count > 0);
   const actions = [
+    state === "needs login" && button("Sign in", signIn, { id: `login ${name}`, className: "primary" }),
     transport === "stdio" && button("Logs", () => showLogs(name), { id: `logs ${name}` }),
     button(state === "running" ? "Restart" : "Start", restart, { id: `restart ${name}` }),
   ];
   const row = tableRow(
     h("span", {}, h("b", {}, name), " ", h("small", "quiet", transport)),
     badge(state, TONES[state]),
-    h("span", {}, era, " ", h("small", "quiet", revision ?? "–")),
+    h("span", {}, era, " ", h("small", "quiet", revision ?? (state === "idle" ? "known once started" : "–"))),
     h("span", "quiet", counts.map(([kind, count]) => counted(count, kind.slice(0, -1))).join(", ") || "–"),
     h("div", "row", ...actions),
   );

@@ -1,5 +1,5 @@
 use std::io::BufRead;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use trunkline_gateway::{Gateway, Setup};
 use trunkline_mcp::oauth::OAuth;
 
 use crate::session::{BareServer, Global, chosen};
-use crate::{Misuse, terminal};
+use crate::{Misuse, browser, terminal};
 
 /// Sign in to a remote server, once for all your apps
 #[derive(Args)]
@@ -86,7 +86,7 @@ impl Login {
              If the browser is on another machine, its last page will not load: paste that page's address here."
         ));
         if !self.no_browser {
-            open_browser(&url);
+            browser::open(&url);
         }
         let mut lines = typed_lines();
         let pasting = async {
@@ -112,25 +112,6 @@ fn typed_lines() -> tokio::sync::mpsc::Receiver<String> {
         std::io::stdin().lock().lines().map_while(Result::ok).try_for_each(|line| typed.blocking_send(line))
     });
     lines
-}
-
-/// No shell ever sees the URL, which a server chose. If this fails, the person has the address before them.
-fn open_browser(url: &str) {
-    let usual: &[&str] = match std::env::consts::OS {
-        "macos" => &["open"],
-        "windows" => &["rundll32", "url.dll,FileProtocolHandler"],
-        _ => &["xdg-open"],
-    };
-    let chosen = std::env::var("BROWSER").ok().and_then(|command| shell_words::split(&command).ok());
-    let words =
-        chosen.filter(|words| !words.is_empty()).unwrap_or_else(|| usual.iter().map(|&word| word.into()).collect());
-    let _ = Command::new(&words[0])
-        .args(&words[1..])
-        .arg(url)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn();
 }
 
 impl Logout {
