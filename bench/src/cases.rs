@@ -69,12 +69,14 @@ impl Route {
     }
 
     pub fn subjects(self) -> impl Iterator<Item = Subject> {
-        let floor = match self {
-            Gateway(Http, _) => Some(Subject::Nginx),
-            Gateway(Stdio, _) => Some(Subject::Cats),
-            Server(_) | Client(_) => None,
+        let others: &[Subject] = match self {
+            Gateway(Http, Http) => &[Subject::Nginx, Subject::FastMcp],
+            Gateway(Http, _) => &[Subject::Nginx],
+            Gateway(Stdio, _) => &[Subject::Cats],
+            Server(_) => &[Subject::TypeScript, Subject::Python],
+            Client(_) => &[],
         };
-        [Subject::Trunkline, Subject::Rmcp].into_iter().chain(floor)
+        [Subject::Trunkline, Subject::Rmcp].into_iter().chain(others.iter().copied())
     }
 }
 

@@ -9,6 +9,8 @@
 //! | `text(bytes)` | [`text`], as text |
 //! | `rows(n)` | `{"rows": …}` with [`rows`], as structured content and again as JSON text |
 
+pub mod catalogs;
+
 use std::{net::SocketAddr, time::Instant};
 
 use anyhow::{Result, ensure};

@@ -29,7 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 struct Cli {
     /// The groups to run; all of them when none is named.
     groups: Vec<Group>,
-    /// Run fewer and shorter rounds.
+    /// Run fewer and shorter rounds, and leave out the peers in other languages.
     #[arg(long)]
     quick: bool,
     /// The gateway to measure.
@@ -40,23 +40,23 @@ struct Cli {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let cli = Cli::parse();
-    let programs = Programs::locate(cli.gateway)?;
+    let programs = Programs::locate(cli.gateway.clone())?;
     report::print_header();
     for case in CASES.iter().filter(|case| cli.groups.is_empty() || cli.groups.contains(&case.route.group())) {
-        let figures = compare(case, &programs, cli.quick).await.with_context(|| case.to_string())?;
+        let figures = compare(case, &programs, &cli).await.with_context(|| case.to_string())?;
         report::print_case(case, &figures);
     }
     Ok(())
 }
 
 /// Starts every subject of a case, then measures them in turns, shuffled so that drift favours none.
-async fn compare(case: &Case, programs: &Programs, quick: bool) -> Result<Vec<Figures>> {
-    let (rounds, calls) = if quick { (3, case.work.calls() / 5) } else { (5, case.work.calls()) };
+async fn compare(case: &Case, programs: &Programs, cli: &Cli) -> Result<Vec<Figures>> {
+    let (rounds, calls) = if cli.quick { (3, case.work.calls() / 5) } else { (5, case.work.calls()) };
     let mut entrants = Vec::new();
-    for subject in case.route.subjects() {
+    for subject in case.route.subjects().filter(|subject| !cli.quick || subject.slowness() == 1) {
         let program = programs.of(subject, case.route);
         if !program.is_file() {
-            ensure!(subject != Subject::Rmcp, "{} is missing; run `cargo build --release`", program.display());
+            ensure!(subject > Subject::Rmcp, "{} is missing; run `cargo build --release`", program.display());
             eprintln!("note: skipping {subject} in \"{case}\": {} is missing", program.display());
             continue;
         }
@@ -68,7 +68,10 @@ async fn compare(case: &Case, programs: &Programs, quick: bool) -> Result<Vec<Fi
         fastrand::shuffle(&mut entrants);
         for (running, figures) in &mut entrants {
             let before = running.cpu()?;
-            let latencies = timeout(PATIENCE, running.link.run(case, calls)).await.context("no answer").flatten();
+            let latencies = timeout(PATIENCE, running.link.run(case, calls.div_ceil(figures.subject.slowness())))
+                .await
+                .context("no answer")
+                .flatten();
             let latencies = latencies.with_context(|| format!("calling {}", figures.subject))?;
             if round > 0 {
                 figures.record(running.cpu()? - before, latencies, running.peak_memory()?);

@@ -18,6 +18,9 @@ use crate::{
     process::{Process, free_address},
 };
 
+/// `.ci/run install` puts the other languages' peers under it.
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
     Trunkline,
@@ -26,6 +29,16 @@ pub enum Subject {
     Nginx,
     /// The floor for a stdio gateway: one `cat` on each side of the server.
     Cats,
+    TypeScript,
+    Python,
+    FastMcp,
+}
+
+impl Subject {
+    /// What a round's calls are divided by, so that the slowest subjects finish too.
+    pub fn slowness(self) -> usize {
+        if self > Self::Cats { 10 } else { 1 }
+    }
 }
 
 impl fmt::Display for Subject {
@@ -35,6 +48,9 @@ impl fmt::Display for Subject {
             Self::Rmcp => "rmcp",
             Self::Nginx => "nginx to HTTP",
             Self::Cats => "two `cat`",
+            Self::TypeScript => "TypeScript SDK",
+            Self::Python => "Python SDK",
+            Self::FastMcp => "FastMCP",
         })
     }
 }
@@ -57,6 +73,8 @@ impl Programs {
             (Subject::Rmcp, _) => self.peers.join("rmcp-peer"),
             (Subject::Nginx, _) => installed("nginx"),
             (Subject::Cats, _) => installed("cat"),
+            (Subject::TypeScript, _) => Path::new(ROOT).join(".tools/node/bin/node"),
+            (Subject::Python | Subject::FastMcp, _) => Path::new(ROOT).join("checks/.venv/bin/python"),
         }
     }
 }
@@ -85,6 +103,12 @@ impl Running {
         };
         let mut command = stage.command(&programs.of(subject, case.route));
         let (measured, link) = match (case.route, subject) {
+            (Route::Server(front), Subject::TypeScript | Subject::Python) => {
+                let (script, address) = (if subject == Subject::Python { "py" } else { "ts" }, address_for(front)?);
+                command.arg(format!("{ROOT}/checks/peers/sdk.{script}"));
+                command.arg(stage.write("data.json", case.work.data().to_string())?);
+                serve(command.args(address.map(|address| address.to_string())), address).await?
+            }
             (Route::Server(front), _) => {
                 command.args(["server", "--tools", &stage.fillers]);
                 let address = address_for(front)?;
@@ -116,6 +140,11 @@ impl Running {
                 let address = address_for(front)?;
                 command.arg("proxy").args(address.map(|address| format!("--http={address}"))).args(target);
                 serve(&mut command, address).await?
+            }
+            (Route::Gateway(..), Subject::TypeScript | Subject::Python | Subject::FastMcp) => {
+                let (upstream, address) = (endpoint(stage.http_upstream().await?), free_address()?);
+                command.args([format!("{ROOT}/checks/peers/proxy.py"), upstream, address.to_string()]);
+                serve(command.env("FASTMCP_CHECK_FOR_UPDATES", "off"), Some(address)).await?
             }
             (Route::Gateway(..), Subject::Nginx) => {
                 let (upstream, address) = (stage.http_upstream().await?, free_address()?);

@@ -47,6 +47,11 @@ impl Work {
         if self == Self::List { TOOL_COUNT } else { 0 }
     }
 
+    /// What a server in another language answers with.
+    pub fn data(self) -> Value {
+        json!({ "text": *TEXT, "table": *TABLE, "fillers": FILLERS[..self.fillers()] })
+    }
+
     pub fn request(self, id: usize) -> Value {
         let call = |name, arguments| ("tools/call", json!({ "name": name, "arguments": arguments }));
         let (method, mut params) = match self {

@@ -3,15 +3,13 @@
 //! No model takes part. Each task is the shortest sequence of calls that does it, sent through a real gateway to
 //! servers that have the real definitions and made-up answers.
 
-use std::{env, fs, path::Path};
+use std::{env, path::Path};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
-use trunkline_mcp::{Client, Part, Program, Server, types::Tool};
+use trunkline_bench::catalogs::{self, Configured};
+use trunkline_mcp::{Client, types::Tool};
 use trunkline_search::count_tokens;
-
-/// A superseded server, and one made for scale tests.
-const LEFT_OUT: [&str; 2] = ["github-legacy", "lark-all"];
 
 struct Step {
     /// What a model would search for to find the tool.
@@ -71,10 +69,7 @@ struct Conversation {
 }
 
 impl Conversation {
-    async fn open(gateway: &str, config: &Path) -> Result<Self> {
-        let home = config.parent().context("the file is in a folder")?;
-        let program = Program::new(gateway).args(["serve", "--config"]).args([config]).envs([("TRUNKLINE_HOME", home)]);
-        let client = Client::connect(program).await?;
+    async fn open(client: Client) -> Result<Self> {
         let shown = |tool: Tool| json!({ "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema });
         let context = client.tools().await?.into_iter().map(|tool| count_tokens(&shown(tool).to_string())).sum();
         Ok(Self { client, context, sent: context })
@@ -90,22 +85,12 @@ impl Conversation {
 }
 
 async fn run(task: &Task, mode: &str, gateway: &str, catalogs: &Path) -> Result<String> {
-    let (home, mut servers) = (tempfile::tempdir()?, serde_json::Map::new());
-    for file in fs::read_dir(catalogs)? {
-        let path = file?.path().canonicalize()?;
-        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        if !LEFT_OUT.contains(&&*name) && (task.servers.is_empty() || task.servers.contains(&&*name)) {
-            servers.insert(name, json!({ "command": env::current_exe()?, "args": ["serve", path] }));
-        }
-    }
-    servers.sort_keys();
     let discovery = if mode == "full" { "full" } else { "deferred" };
     let labels = json!([{ "server": "*", "labels": [] }]);
     let settings = json!({ "discovery": discovery, "labels": labels, "policy": [{ "tool": "*", "action": "allow" }] });
-    let config = home.path().join("tasks.json");
-    fs::write(&config, json!({ "mcpServers": servers, "trunkline": settings }).to_string())?;
+    let configured = Configured::new(gateway, catalogs, task.servers, settings)?;
 
-    let (mut talk, mut seen) = (Conversation::open(gateway, &config).await?, String::new());
+    let (mut talk, mut seen) = (Conversation::open(configured.connect().await?).await?, String::new());
     let definitions = talk.context;
     for Step { query, tool, arguments } in &task.steps {
         if mode != "full" && !seen.contains(&format!("{tool}(")) {
@@ -126,24 +111,13 @@ async fn run(task: &Task, mode: &str, gateway: &str, catalogs: &Path) -> Result<
     Ok(row)
 }
 
-async fn serve(catalog: &str) -> Result<()> {
-    let issue = |number: usize| {
-        let labels = [["bug"], ["idea"], ["question"]][number % 3];
-        json!({ "number": number, "title": "Export fails on long names", "labels": labels, "body": trunkline_bench::text(400) })
-    };
-    let (server, mut listed) = (Server::new("catalog", "1"), serde_json::from_slice::<Value>(&fs::read(catalog)?)?);
-    for tool in serde_json::from_value::<Vec<Tool>>(listed["tools"].take())? {
-        let answer = if tool.name == "list_issues" { (0..100).map(issue).collect::<Value>().to_string() } else { trunkline_bench::text(400) };
-        server.add(Part::tool(tool, move |_| std::future::ready(Ok(answer.clone()))));
-    }
-    Ok(server.serve_stdio().await?)
-}
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let [first, catalogs] = &env::args().skip(1).collect::<Vec<_>>()[..] else { bail!("usage: task-tokens GATEWAY CATALOGS") };
-    if first == "serve" {
-        return serve(catalogs).await;
+    let [first, catalogs] = &env::args().skip(1).collect::<Vec<_>>()[..] else {
+        bail!("usage: task-tokens GATEWAY CATALOGS")
+    };
+    if first == catalogs::SERVE {
+        return catalogs::serve(catalogs).await;
     }
     println!("| Task | Mode | Definitions | Context at the end | Input, all turns |\n|---|---|--:|--:|--:|");
     for task in tasks() {

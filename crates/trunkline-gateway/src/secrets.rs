@@ -42,8 +42,9 @@ pub fn credentials_in(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
         [.., b'\\', _] | [.., b'%', _, _] => false,
         _ => before.last().is_some_and(u8::is_ascii_alphabetic),
     };
-    ANY.find_iter(text)
-        .filter(move |found| !(found.as_str().starts_with("sk-") && ends_a_word(&text.as_bytes()[..found.start()])))
+    // Most names are too short to hold one, and the search has a cost to begin with.
+    let found = (text.len() > SHORTEST).then(|| ANY.find_iter(text)).into_iter().flatten();
+    found.filter(move |found| !(found.as_str().starts_with("sk-") && ends_a_word(&text.as_bytes()[..found.start()])))
 }
 
 /// The values of lines such as `API_KEY=…` in `text`, which may be JSON. A secret is told from a name in program
@@ -187,8 +188,7 @@ impl Secrets {
         let is_secret =
             |name: &str, value: &str| (by_name && is_secret_argument(name, value)) || self.is_percent_encoded_in(value);
         // The parser undoes escapes, behind which the text may hide a secret.
-        let may_hold = text.text().contains("\\u")
-            || text.text().contains("\\/")
+        let may_hold = (text.text().contains('\\') && (text.text().contains("\\u") || text.text().contains("\\/")))
             || matches!(self.mask(text.text()), Cow::Owned(_));
         match value {
             Some(value) if may_hold || any_string(value, "", &is_secret) => {
@@ -225,7 +225,8 @@ impl Secrets {
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut spans: Vec<_> = credentials_in(text).map(|found| found.range()).collect();
         spans.extend(self.spans(text));
-        for start in memchr::memmem::find_iter(text.as_bytes(), b"://") {
+        let has_login = memchr::memchr(b'@', text.as_bytes()).is_some();
+        for (start, _) in has_login.then(|| text.match_indices("://")).into_iter().flatten() {
             let url = text[start..text.floor_char_boundary(start + 2000)]
                 .split(['"', '\\', ' ', '\n'])
                 .next()

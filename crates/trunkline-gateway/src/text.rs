@@ -41,6 +41,7 @@ pub fn reveal_tags(value: &Json) -> Option<Json> {
     static SIGNS: LazyLock<[Finder<'static>; 3]> =
         LazyLock::new(|| [&b"\xf3\xa0"[..], b"b40\\u", b"B40\\u"].map(Finder::new));
     const FLAGS: [&str; 3] = ["gbeng", "gbsct", "gbwls"];
+    memchr::memchr2(0xf3, b'\\', value.text().as_bytes())?;
     SIGNS.iter().find_map(|sign| sign.find(value.text().as_bytes()))?;
     let revealed = TAGS.replace_all(value.text(), |found: &regex::Captures<'_>| {
         let letters: String = serde_json::from_str(&format!("\"{}\"", &found[0])).unwrap_or_default();

@@ -75,7 +75,7 @@ impl<'a> Entry<'a> {
         let shown = client.setup.secrets.mask(shown);
         let mut record = Record {
             time: Timestamp::now(),
-            id: format!("{}-{number}", &chain[chain.len() - 8..]),
+            id: [&chain[chain.len() - 8..], "-", itoa::Buffer::new().format(number)].concat(),
             client: client.name(caller).into(),
             agent: client.agent.as_str().into(),
             person: caller.subject().into(),
