@@ -79,6 +79,7 @@ const field = (name: string) => page.getByLabel(name, { exact: true });
 const result = page.getByRole("region", { name: "Result" });
 const dialog = page.getByRole("dialog");
 const app = page.locator("main").frameLocator("iframe").frameLocator("iframe");
+const inApp = (code: string) => app.getByText("puppet").evaluate((_, code) => new Function(`return ${code}`)(), code);
 
 async function choose(section: string, name: string) {
   await visit(section);
@@ -143,8 +144,8 @@ test("a tool is found and run by keyboard alone", async () => {
   await page.keyboard.type("sum of two numbers");
   await sees("everything__get-sum", page.locator(".entries a").first());
   await page.keyboard.press("Enter");
-  await field("a").focus();
-  for (const key of ["4", "0", "Tab", "2", "Enter"]) await page.keyboard.press(key);
+  await field("a").waitFor();
+  for (const key of ["Tab", "4", "0", "Tab", "2", "Enter"]) await page.keyboard.press(key);
   await sees("is 42", result);
   await result.getByText("Raw messages").click();
   await result.getByText("Sent: tools/call").click();
@@ -275,7 +276,6 @@ test("an App that the MCP project publishes runs", async () => {
 test("an App is confined to its frame and its server, and asks before it writes", async () => {
   await choose("Apps", "notes__board");
   await press("Open App");
-  const inApp = (code: string) => app.getByText("puppet").evaluate((_, code) => new Function(`return ${code}`)(), code);
   const call = (name: string) => inApp(`request("tools/call", { name: "${name}", appOf: "orders" })`);
   assert.equal(await inApp("origin"), "null");
   await assert.rejects(inApp("top.localStorage"), /SecurityError/);
@@ -293,6 +293,18 @@ test("an App is confined to its frame and its server, and asks before it writes"
   await press("Decline");
   assert.equal((await writing).result.isError, true);
   assert.ok(!workspace.callsTo("notes").includes("write"));
+});
+
+test("an App that is closed has time to save its state", async () => {
+  await inApp(`addEventListener("message", ({ data }) => {
+    if (data.method === "ui/resource-teardown") request("tools/call", { name: "look" });
+    if (data.method === "ui/notifications/tool-result") document.body.append("has its result");
+  }), parent.postMessage({ jsonrpc: "2.0", method: "ui/notifications/initialized" }, "*")`);
+  await app.getByText("has its result").waitFor();
+  const before = workspace.callsTo("notes").length;
+  await visit("Servers");
+  await page.locator("iframe").waitFor({ state: "detached" });
+  assert.deepEqual(workspace.callsTo("notes").slice(before), ["look"]);
 });
 
 test("Activity charts and filters a long audit, and follows new calls", async (context) => {

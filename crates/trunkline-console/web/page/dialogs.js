@@ -11,7 +11,9 @@ let lastQuestion = Promise.resolve();
 
 /** @type {(title: string, ...children: Child[]) => HTMLDialogElement} */
 function open(title, ...children) {
-  const dialog = h("dialog", { ariaLabel: title }, h("div", "stack", h("h2", {}, title), ...children));
+  // The title takes the focus, so keys that were meant for something else answer nothing.
+  const head = h("h2", { tabIndex: -1, autofocus: true }, title);
+  const dialog = h("dialog", { ariaLabel: title }, h("div", "stack", head, ...children));
   dialog.addEventListener("close", () => dialog.remove());
   document.body.appendChild(dialog).showModal();
   return dialog;
@@ -19,7 +21,7 @@ function open(title, ...children) {
 
 /** @type {(title: string, content: Child) => HTMLDialogElement} */
 export function show(title, content) {
-  const close = button("Close", () => dialog.close(), { autofocus: true });
+  const close = button("Close", () => dialog.close());
   const dialog = open(title, h("div", "wide", content), h("div", "row", close));
   return dialog;
 }

@@ -87,7 +87,7 @@ export function workbench(entry, showsApp, signal) {
   const card = h(
     "section",
     "card stack",
-    h("div", "row", h("h2", "grow", entry.name), ...badges),
+    h("div", "row", h("h2", { className: "grow", tabIndex: -1 }, entry.name), ...badges),
     entry.definition.description && h("p", "prose quiet", String(entry.definition.description)),
     form(run, editor.holder, actions),
     folded("Definition", text(pretty(entry.definition))),

@@ -72,6 +72,7 @@ function browser(page, signal) {
     opened = { name: entry && linkTo(entry), closing: new AbortController() };
     const advice = "Arrow keys move through the list, and Enter opens.";
     fill(detail, entry ? workbench(entry, showsApps, opened.closing.signal) : empty("Choose one to try it", advice));
+    if (entry) detail.querySelector("h2")?.focus();
   }
 
   async function load() {
