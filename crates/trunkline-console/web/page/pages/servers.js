@@ -1,6 +1,6 @@
 import { barChart } from "../charts.js";
 import { offerLink, show } from "../dialogs.js";
-import { badge, button, empty, failure, h, heading, messageOf, notice, table, tableRow } from "../dom.js";
+import { badge, button, empty, failure, fill, h, heading, messageOf, notice, table, tableRow } from "../dom.js";
 import { counted, number } from "../format.js";
 import { request } from "../mcp.js";
 import { watch } from "../watch.js";
@@ -29,13 +29,18 @@ export function servers(signal) {
   const [list, chart] = [h("div", "stack"), h("div", "stack")];
   const refresh = watch(list, signal, () => request("console/servers"), draw);
 
+  // One count at a time, or a slow one would replace the chart of a later one.
+  let counting = Promise.resolve();
+  const drawCosts = () =>
+    request("console/costs").then(
+      (costs) => fill(chart, costs.full > 0 && costChart(costs)),
+      (error) => fill(chart, failure(error)),
+    );
+
   /** @type {(data: { servers: Server[] }) => HTMLElement[]} */
   function draw({ servers }) {
     // Counting tokens takes a while, so it is done only when the list has changed.
-    request("console/costs").then(
-      (costs) => chart.replaceChildren(...(costs.full > 0 ? [costChart(costs)] : [])),
-      (error) => chart.replaceChildren(failure(error)),
-    );
+    counting = counting.then(drawCosts);
     if (servers.length === 0) {
       return [empty("No servers yet", "Bring in those of your apps with ", h("code", {}, "trunkline import"), ".")];
     }
