@@ -42,7 +42,7 @@ impl Provider for Observed {
                 // If this fails the record is still on disk, and follows when the store is back.
                 let _ = Box::pin(audit.ship()).await;
             }
-            span.into_iter().for_each(|span| span.end(&outcome));
+            span.into_iter().for_each(|mut span| span.settle(&outcome));
             drop(counted);
             outcome
         })

@@ -18,7 +18,7 @@ pub(crate) struct Traces {
     ended: Mutex<Vec<Value>>,
 }
 
-/// One request. It counts as cancelled unless it is ended.
+/// One request. It counts as cancelled unless it is settled, and ends when it is dropped.
 pub(crate) struct Span<'a> {
     traces: &'a Traces,
     fields: Value,
@@ -97,8 +97,8 @@ impl Traces {
 }
 
 impl Span<'_> {
-    /// An error's own words may hold data, and stay out of the trace.
-    pub fn end(mut self: Box<Self>, outcome: &Outcome) {
+    /// Notes the outcome. An error's own words may hold data, and stay out of the trace.
+    pub fn settle(&mut self, outcome: &Outcome) {
         self.failure =
             outcome.as_ref().map_or(Some("error"), |result| result.is_true("isError").then_some("tool error"));
     }
