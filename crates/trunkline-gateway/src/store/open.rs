@@ -11,7 +11,7 @@ use crate::home::{Home, at, private_file};
 
 /// The format that this code reads and writes.
 const FORMAT: i64 = 1;
-const SQLITE: &str = "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+const SQLITE: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS records (
     kind TEXT NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, expires BIGINT NOT NULL,
     PRIMARY KEY (kind, owner, name))";
@@ -38,6 +38,10 @@ impl Store {
             AnyPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None).test_before_acquire(false);
         let pool = options.connect_lazy(&format!("sqlite://{}", url.path())).map_err(failed)?;
         let store = Store { pool, is_shared: false };
+        // The file then shrinks when stored results expire. Setting this is a write, so only a new file gets it.
+        if path.metadata().is_ok_and(|file| file.len() == 0) {
+            let _ = store.pool.execute("PRAGMA auto_vacuum = FULL").await;
+        }
         // SQLite refuses at once, without waiting, when two new processes both switch to WAL.
         let mut prepared = store.prepare(SQLITE).await;
         for attempt in 1..20 {

@@ -80,6 +80,11 @@ impl Catalog {
         Ok((catalog, is_partial.into_inner()))
     }
 
+    pub fn digest(&self) -> String {
+        let lists = [&self.tools, &self.prompts, &self.resources, &self.templates, &self.skills];
+        sha256(Json::from_iter(lists.map(Json::from_iter).into_iter().chain([(&self.discovery).into()])).text())
+    }
+
     pub fn capabilities(&self) -> Capabilities {
         self.discovery.get("capabilities").cloned().map(Capabilities).unwrap_or_default()
     }

@@ -14,6 +14,7 @@ use crate::view::Offer;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A server that has just been pinned may yet be held for what it says about one that is still starting.
 const WATCHFUL_POLLS: u32 = 120;
+const CLEARED_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 impl Instance {
     /// Whether a stored catalog can be offered. One that was fetched in another scope has to be seen live first.
@@ -54,9 +55,23 @@ impl Instance {
             }
         }
         let verdicts = Pins::verdicts(store, scope, name).await?;
-        // A stored catalog may be another client's, so it must not count as this one's first sight.
-        let apply = |pins: &mut Pins| pins.apply(catalog, Some(context).filter(|_| is_live), is_variant);
-        let reviewed = Pins::update(store, scope, name, apply).await?;
+        // Pins grow stricter only by a verdict. Until the next, a start need not read them for a catalog that passed.
+        let (cleared, key) =
+            (store.shelf("cleared", scope).lasting(CLEARED_FOR), format!("{name} {}", catalog.digest()));
+        let was_cleared = cleared.get(&key).await? == Some(verdicts);
+        let reviewed = match was_cleared && !is_live {
+            true => Reviewed { catalog: catalog.clone(), ..Reviewed::default() },
+            // A stored catalog may be another client's, so it must not count as this one's first sight.
+            false => {
+                Pins::update(store, scope, name, |pins| {
+                    pins.apply(catalog, Some(context).filter(|_| is_live), is_variant)
+                })
+                .await?
+            }
+        };
+        if !reviewed.is_waiting && !was_cleared {
+            let _ = cleared.put(&key, &verdicts).await;
+        }
         self.state.lock().verdicts = verdicts;
         Ok(reviewed)
     }
