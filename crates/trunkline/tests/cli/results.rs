@@ -41,7 +41,7 @@ async fn results_are_shortened_only_where_a_model_is_known_to_read() {
 
     workspace.configure_with(json!({ "mock": workspace.mock("other").entry() }), json!({ "maxResultChars": 1000 }));
     let printed = workspace.cli(&["call", "mock__look", "--args", "{\"bytes\": 200000}"]).success();
-    assert_eq!(printed.len(), 200_000);
+    assert_eq!(printed.len(), 200_000 + "\n".len());
 }
 
 #[tokio::test]
