@@ -41,6 +41,9 @@ impl Setup {
             value.as_str().and_then(|text| surroundings.expand(text, &mut note).ok()).inspect(|text| note(name, text));
         }
         surroundings.variables.get("TRUNKLINE_TOKEN").inspect(|token| secrets.add(token, "trunkline"));
+        let model_key = config.settings.model.api_key.as_ref().map(|key| surroundings.expand(key, &mut |_, _| {}));
+        let model_key = model_key.and_then(Result::ok).unwrap_or_default();
+        secrets_in("apiKey", &model_key).into_iter().for_each(|key| secrets.add(key, "trunkline"));
         let policy = Policy::new(&config.settings.policy, &surroundings);
         Setup {
             settings: config.settings,

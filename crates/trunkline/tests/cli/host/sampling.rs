@@ -2,7 +2,7 @@ use serde_json::json;
 use trunkline_mcp::types::Sampled;
 
 use super::scripted::{Scripted, says};
-use crate::support::{ERAS, Person, Workspace, app, assert_mentions, success};
+use crate::support::{ERAS, Person, Workspace, app, assert_mentions, report, success};
 
 #[tokio::test]
 async fn the_gateway_lends_its_model_to_the_servers_that_are_named() {
@@ -20,6 +20,15 @@ async fn the_gateway_lends_its_model_to_the_servers_that_are_named() {
         let refused = client.call("other__look", json!({ "sample": "A word?" })).await.unwrap_err();
         assert_mentions(&refused.to_string(), &["sampling"]);
     }
+}
+
+#[tokio::test]
+async fn the_models_key_is_kept_from_servers() {
+    let workspace = Workspace::new().env("PLAIN_NAME", "made-up-for-this-test");
+    let settings = json!({ "model": { "apiKey": "${PLAIN_NAME}" } });
+    workspace.configure_with(json!({ "mock": workspace.mock("mock").entry() }), settings);
+    let client = workspace.connect(app(ERAS[1])).await;
+    assert_eq!(report(&client, "mock__look").await["env"].get("PLAIN_NAME"), None);
 }
 
 #[tokio::test]
