@@ -23,9 +23,11 @@ pub async fn ask(question: Elicitation) -> Elicited {
 pub async fn at_terminal<T: Send + 'static>(
     dialogue: impl FnOnce() -> dialoguer::Result<T> + Send + 'static,
 ) -> Option<T> {
-    static TERMINAL: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    static TERMINAL: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    // Waiting here, and not on the other thread, lets a question be withdrawn until its turn comes.
+    let turn = TERMINAL.lock().await;
     let asking = tokio::task::spawn_blocking(move || {
-        let _turn = TERMINAL.lock();
+        let _turn = turn;
         let _ = BARS.clear();
         BARS.set_draw_target(ProgressDrawTarget::hidden());
         let answer = dialogue();
