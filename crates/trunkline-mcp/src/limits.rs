@@ -21,6 +21,8 @@ impl Default for Limits {
 
 /// Unread notifications of one call. Later ones are dropped.
 pub(crate) const MAILBOX_BYTES: usize = 1 << 20;
+/// Unread notifications of all calls together. Past this, each call keeps a 64th of its usual share.
+pub(crate) const ALL_MAILBOX_BYTES: usize = 8 << 20;
 /// Output that a peer has not read, or answers that callers have not collected. Producers then wait.
 pub(crate) const BACKLOG_BYTES: usize = 8 << 20;
 /// Answers from shared servers that one client has not collected. Its later calls fail.

@@ -1,13 +1,14 @@
 //! What a handler has said to its caller and the edge has not yet passed on.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use trunkline_protocol::types::Event;
 
-use crate::limits::MAILBOX_BYTES;
+use crate::limits::{ALL_MAILBOX_BYTES, MAILBOX_BYTES};
 use crate::{Outcome, Request};
 
 /// A question on its way to a client.
@@ -74,6 +75,23 @@ struct Inner {
     reader: Option<Waker>,
 }
 
+/// The sum of all mailboxes' `bytes`. A client that does not read may have a thousand calls.
+static ALL_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+impl Inner {
+    fn set_bytes(&mut self, bytes: usize) {
+        if bytes != self.bytes {
+            ALL_BYTES.fetch_add(bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes)), Relaxed);
+        }
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.set_bytes(0);
+    }
+}
+
 fn weight(signal: &Signal) -> usize {
     if let Signal::Notify(notification) = signal { notification.params.size() + 256 } else { 0 }
 }
@@ -88,11 +106,13 @@ impl Mailbox {
                 inner.bytes > 2 * MAILBOX_BYTES
                     || inner.signals.iter().any(|queued| matches!(queued, Signal::Notify(other) if other == event))
             }
+            Signal::Notify(_) if ALL_BYTES.load(Relaxed) > ALL_MAILBOX_BYTES => inner.bytes > MAILBOX_BYTES / 64,
             Signal::Notify(_) => inner.bytes > MAILBOX_BYTES,
             _ => false,
         };
         if !is_dropped {
-            inner.bytes += weight(&signal);
+            let bytes = inner.bytes + weight(&signal);
+            inner.set_bytes(bytes);
             inner.signals.push_back(signal);
             inner.reader.take().into_iter().for_each(Waker::wake);
         }
@@ -103,7 +123,10 @@ impl Mailbox {
         let mut inner = self.inner.lock();
         let signal = inner.signals.pop_front();
         match &signal {
-            Some(signal) => inner.bytes -= weight(signal),
+            Some(signal) => {
+                let bytes = inner.bytes - weight(signal);
+                inner.set_bytes(bytes)
+            }
             None => inner.reader = waker.cloned(),
         }
         (inner.phase, signal)
@@ -138,6 +161,7 @@ impl Mailbox {
         inner.phase = phase;
         if phase.is_end() {
             inner.signals.clear();
+            inner.set_bytes(0);
         }
         if phase == Phase::Cancelled {
             inner.reader.take().into_iter().for_each(Waker::wake);

@@ -1,6 +1,6 @@
 //! A legacy session's event streams, which outlive the connections that read them.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::Buf;
@@ -32,7 +32,7 @@ struct Log {
     /// Streams that may still get events.
     open: HashSet<u64>,
     /// Each stream that is being read, and its reader. A new reader displaces the old one.
-    readers: Vec<(u64, u64)>,
+    readers: HashMap<u64, u64>,
 }
 
 #[derive(Default)]
@@ -67,14 +67,13 @@ impl Log {
     }
 
     fn is_read(&self, stream: u64) -> bool {
-        self.readers.iter().any(|(read, _)| *read == stream)
+        self.readers.contains_key(&stream)
     }
 
     /// Makes room by giving up what nobody is reading, and tells whether there is room now.
     fn has_room(&mut self) -> bool {
-        let read: Vec<u64> = self.readers.iter().map(|(stream, _)| *stream).collect();
         while self.unsent.bytes >= BACKLOG_BYTES
-            && self.unsent.take_first(|event| !read.contains(&event.stream)).is_some()
+            && self.unsent.take_first(|event| !self.readers.contains_key(&event.stream)).is_some()
         {}
         self.unsent.bytes < BACKLOG_BYTES
     }
@@ -137,9 +136,8 @@ impl Replay {
         left: F,
     ) -> impl Stream<Item = Wire> {
         let mut log = self.log.lock();
-        let reader = (stream, log.number());
-        log.readers.retain(|(read, _)| *read != stream);
-        log.readers.push(reader);
+        let reader = log.number();
+        log.readers.insert(stream, reader);
         let missed = log
             .sent
             .queue
@@ -151,12 +149,12 @@ impl Replay {
 
         let replay = self.clone();
         let reading = crate::defer(move || {
-            replay.log.lock().readers.retain(|other| *other != reader);
+            replay.log.lock().readers.retain(|_, other| *other != reader);
             replay.changed.notify_waiters();
             left();
         });
         let fresh = futures_util::stream::unfold((self, reading), move |(replay, reading)| async move {
-            let text = replay.until(|log| next_for(log, reader)).await?;
+            let text = replay.until(|log| next_for(log, stream, reader)).await?;
             replay.changed.notify_waiters();
             Some((text, (replay, reading)))
         });
@@ -165,8 +163,8 @@ impl Replay {
 }
 
 /// `None` while there is nothing yet, and `Some(None)` when nothing more will come.
-fn next_for(log: &mut Log, reader @ (stream, _): (u64, u64)) -> Option<Option<Wire>> {
-    if !log.readers.contains(&reader) {
+fn next_for(log: &mut Log, stream: u64, reader: u64) -> Option<Option<Wire>> {
+    if log.readers.get(&stream) != Some(&reader) {
         return Some(None);
     }
     let Some(event) = log.unsent.take_first(|event| event.stream == stream) else {
