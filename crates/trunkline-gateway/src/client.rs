@@ -22,6 +22,7 @@ use crate::{Gateway, Services, Setup};
 
 /// How long the handshake and the first list together wait for servers whose catalogs are not stored.
 const FIRST_WAIT: Duration = Duration::from_millis(4800);
+const REVIEW_WAIT: Duration = Duration::from_millis(150);
 const MOST_LINKS: usize = 10_000;
 
 pub struct Client {
@@ -154,6 +155,9 @@ impl Client {
                 ),
                 None => drop(join_all(self.instances.iter().map(|instance| instance.settled())).await),
             }
+            // One that answered early may since have been held for what it says about a later one.
+            let reviews = self.instances.iter().filter(|it| it.awaits_verdict()).map(|it| it.review_again());
+            let _ = tokio::time::timeout(REVIEW_WAIT, join_all(reviews)).await;
             self.is_settled.store(true, Ordering::Relaxed);
         }
         self.view()

@@ -1,4 +1,4 @@
-//! Text that says more to a machine than it shows to a person.
+//! The words in names, and text that says more to a machine than it shows to a person.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -17,6 +17,17 @@ pub fn is_invisible(letter: char) -> bool {
     is_tag(letter)
         || (letter.is_control() && !matches!(letter, '\n' | '\r' | '\t'))
         || matches!(letter, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0100}'..='\u{e01ef}')
+}
+
+/// The words of a name in any style, in lower case.
+pub fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut previous) = (String::new(), ' ');
+    for letter in name.chars() {
+        spaced.extend((letter.is_uppercase() && previous.is_lowercase()).then_some(' '));
+        spaced.extend(letter.to_lowercase());
+        previous = letter;
+    }
+    spaced.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 /// Spells out whatever could move a cursor or hide text, in escapes that also hold inside a JSON string.

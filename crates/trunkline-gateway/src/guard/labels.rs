@@ -2,8 +2,9 @@
 
 use trunkline_mcp::Object;
 
-use super::subject::{Kind, Subject, has_word, words};
+use super::subject::{Kind, Subject, has_word};
 use crate::config::{Class, Label, Labelling};
+use crate::text::words;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Labels {

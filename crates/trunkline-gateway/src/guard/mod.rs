@@ -205,6 +205,8 @@ impl Attempt<'_> {
         if is_asked {
             entry.set_decision("pending", rule.clone());
             let asking = async {
+                // A call that would be turned away must not cost the person an answer, or use up their permit.
+                self.count(&decision.rates, caller, 0).await?;
                 let call = self.pending(client, caller, &arguments, &value, &decision.reasons).await?;
                 self.consent(client, caller, &call, replied).await
             };
@@ -213,17 +215,22 @@ impl Attempt<'_> {
                 return Ok(Verdict::Ask { question, round });
             }
         }
-        for rate in decision.rates {
-            if let Some(text) = Box::pin(rate.count(&self.instance.services().store, caller.subject())).await? {
-                return Err(Refusal { rule: Some(rate.name.clone()), ..Refusal::new("limited", text + ".") });
-            }
-        }
+        self.count(&decision.rates, caller, 1).await?;
         entry.set_decision(word, rule.clone());
         self.release(entry)?;
         let labels = self.tool.labels(self.subject(), &client.setup);
         client.flow.lock().note_call(self.shown, &self.instance.upstream.name, labels, decision.destinations, is_asked);
         round.stage = Stage::Running { state: None, decision: word.to_owned(), rule };
         Ok(Verdict::Send { arguments, round })
+    }
+
+    async fn count(&self, rates: &[&policy::Named], caller: &Caller, made: u32) -> Result<(), Refusal> {
+        for rate in rates {
+            if let Some(text) = Box::pin(rate.count(&self.instance.services().store, caller.subject(), made)).await? {
+                return Err(Refusal { rule: Some(rate.name.clone()), ..Refusal::new("limited", text + ".") });
+            }
+        }
+        Ok(())
     }
 
     /// A call that may change something is on record before it runs, or does not run.

@@ -199,8 +199,9 @@ struct Window {
 }
 
 impl Named {
-    /// Counts a call, in the store so that all gateways share the count. Gives the refusal if it is one too many.
-    pub async fn count(&self, store: &Store, person: &str) -> io::Result<Option<String>> {
+    /// Counts `made` calls, in the store so that all gateways share the count. Gives the refusal if there is no room
+    /// for one.
+    pub async fn count(&self, store: &Store, person: &str, made: u32) -> io::Result<Option<String>> {
         let Some(Rate { calls, seconds }) = self.rule.rate else { return Ok(None) };
         let (now, length) = (jiff::Timestamp::now().as_millisecond(), i64::from(seconds) * 1000);
         let count = |window: &mut Window| {
@@ -208,7 +209,7 @@ impl Named {
                 *window = Window { opened: now, calls: 0 };
             }
             let wait = (window.calls >= calls).then(|| (window.opened + length - now + 999) / 1000);
-            window.calls += u32::from(wait.is_none());
+            window.calls += if wait.is_none() { made } else { 0 };
             wait
         };
         let shelf = store.shelf("rate", person).lasting(Duration::from_secs(seconds.into()));

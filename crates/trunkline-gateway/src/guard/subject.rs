@@ -4,6 +4,7 @@ use trunkline_mcp::Object;
 use wildmatch::WildMatch;
 
 use crate::config::Class;
+use crate::text::words;
 use crate::upstream::Upstream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,17 +67,6 @@ pub fn plain_uri(uri: &str) -> String {
     let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let decoded = decode(uri);
     url::Url::parse(&decoded).map_or(decoded, |url| decode(url.as_str()))
-}
-
-/// The words of a name in any style, in lower case.
-pub fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut previous) = (String::new(), ' ');
-    for letter in name.chars() {
-        spaced.extend((letter.is_uppercase() && previous.is_lowercase()).then_some(' '));
-        spaced.extend(letter.to_lowercase());
-        previous = letter;
-    }
-    spaced.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 pub fn has_word(words: &[String], any_of: &[&str]) -> bool {

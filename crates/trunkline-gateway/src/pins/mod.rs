@@ -4,6 +4,7 @@
 //! to what is served.
 
 mod difference;
+mod kind;
 mod mentions;
 mod prose;
 mod screen;
@@ -14,22 +15,13 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use trunkline_mcp::{Json, object, sha256};
 
+pub use self::kind::Kind;
 pub use self::mentions::hold_mentions;
 use crate::Store;
 use crate::upstream::catalog::{Catalog, Context};
 
 /// Resources come and go by the thousand, and only so many wait for review.
 const MOST_CHANGES: usize = 20_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Instructions,
-    Tool,
-    Prompt,
-    Resource,
-    Template,
-    Skill,
-}
 
 /// All that is pinned for one server. Items are keyed as `tool NAME`, `resource URI` and so on.
 #[derive(Default, Serialize, Deserialize)]
@@ -50,6 +42,15 @@ pub struct Change {
     /// Why it is withheld altogether, if it is.
     pub held: Option<String>,
     pub is_rejected: bool,
+    /// The hash of the folder and kind of client that last saw it live.
+    #[serde(default)]
+    seen_in: Option<String>,
+}
+
+impl Change {
+    fn new(definition: Json, held: Option<String>) -> Change {
+        Change { definition, held, is_rejected: false, seen_in: None }
+    }
 }
 
 /// A change as the person is shown it. Approving names the exact definition, so a later one cannot slip in.
@@ -75,17 +76,6 @@ impl Approvable {
     /// Whether a catalog has this very definition.
     pub fn is_in(&self, catalog: &Catalog) -> bool {
         items(catalog).iter().any(|item| item.key == self.item && sha256(item.pinned.text()) == self.digest)
-    }
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        ["instructions", "tool", "prompt", "resource", "template", "skill"][self as usize]
-    }
-
-    /// The member that identifies an entry.
-    fn key(self) -> &'static str {
-        ["", "name", "name", "uri", "uriTemplate", "uri"][self as usize]
     }
 }
 
@@ -162,12 +152,21 @@ impl Pins {
     pub fn apply(&mut self, catalog: &Catalog, context: Option<&Context>, is_variant: bool) -> Reviewed {
         let is_first = (self.is_first_sight() && context.is_some()) || is_variant;
         self.first = self.first.take().or(context.cloned());
-        self.contexts.extend(context.map(Context::hash));
+        let (seen_in, items) = (context.map(Context::hash), items(catalog));
+        if let Some(seen_in) = &seen_in {
+            self.contexts.insert(seen_in.clone());
+            self.forget_reverted(&items, seen_in);
+        }
         let mut reviewed = Reviewed::default();
         reviewed.catalog.discovery = catalog.discovery.clone();
         reviewed.catalog.discovery.remove("instructions");
-        for item in items(catalog) {
-            let Some(entry) = self.review(&item, is_first, &mut reviewed) else { continue };
+        for item in items {
+            let entry = self.review(&item, is_first, &mut reviewed);
+            let change = self.changes.get_mut(&item.key).filter(|change| change.definition == item.pinned);
+            if let Some(change) = change.filter(|_| seen_in.is_some()) {
+                change.seen_in.clone_from(&seen_in);
+            }
+            let Some(entry) = entry else { continue };
             let served = &mut reviewed.catalog;
             match item.kind {
                 Kind::Instructions => served.discovery.set("instructions", entry.at(&["text"]).unwrap_or(Json::NULL)),
@@ -181,6 +180,22 @@ impl Pins {
         reviewed
     }
 
+    /// Drops the changes that the server has taken back. Only where one was seen does its absence say so, and a
+    /// rejection or a hold is kept in case the definition returns.
+    fn forget_reverted(&mut self, items: &[Item], seen_in: &str) {
+        if self.changes.is_empty() {
+            return;
+        }
+        let unapproved: BTreeSet<&String> =
+            items.iter().filter(|item| !self.is_approved(item)).map(|item| &item.key).collect();
+        self.changes.retain(|key, change| {
+            change.is_rejected
+                || change.held.is_some()
+                || change.seen_in.as_deref() != Some(seen_in)
+                || unapproved.contains(key)
+        });
+    }
+
     fn review(&mut self, item: &Item, is_first: bool, reviewed: &mut Reviewed) -> Option<Json> {
         if self.is_approved(item) {
             return Some(item.entry.clone());
@@ -189,8 +204,7 @@ impl Pins {
             self.changes.get(&item.key).filter(|change| change.definition.means_the_same(&item.pinned)).cloned();
         let held = || screen::suspicion(&prose::strings(&item.pinned)).filter(|_| is_first).map(str::to_owned);
         let is_new_to_review = known.is_none();
-        let mut change =
-            known.unwrap_or_else(|| Change { definition: item.pinned.clone(), held: held(), is_rejected: false });
+        let mut change = known.unwrap_or_else(|| Change::new(item.pinned.clone(), held()));
         if is_first && is_new_to_review && change.held.is_none() {
             self.approved.entry(item.key.clone()).or_default().insert(0, item.pinned.clone());
             return Some(item.entry.clone());

@@ -57,7 +57,7 @@ pub fn is_wordy(text: &str) -> bool {
     let is_dialect =
         text.split_once("://").is_some_and(|(_, at)| at.starts_with("json-schema.org/draft")) && text.len() <= 45;
     let text = text.rsplit_once("#/").map_or(text, |(_, path)| path.rsplit('/').next().unwrap_or(path));
-    let words = crate::guard::subject::words(text).len();
+    let words = crate::text::words(text).len();
     !is_dialect
         && (text.len() > 48
             || words > 6

@@ -184,7 +184,7 @@ impl Upstream {
         let way = resolver.way(&entry);
         resolver.secrets.retain(|secret| !secret.is_empty());
         let fingerprint = trunkline_mcp::sha256(json!([name, way, entry.inherit_env, entry.oauth]).to_string());
-        let words = crate::guard::subject::words(&format!("{name} {}", maker(&way)));
+        let words = crate::text::words(&format!("{name} {}", maker(&way)));
         Upstream { name, label, scope: entry.scope.clone(), words, entry, way, secrets: resolver.secrets, fingerprint }
     }
 

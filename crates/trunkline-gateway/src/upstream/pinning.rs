@@ -79,7 +79,10 @@ impl Instance {
     /// What the server lists today in another folder, or for another kind of client.
     pub async fn catalog_for(&self, context: &Context) -> Option<Catalog> {
         let mut upstream = Upstream::clone(&self.upstream);
-        if let Ok(Way::Process(process)) = &mut upstream.way {
+        // Where that folder is gone, this one still shows what depends on the kind of client.
+        if let Ok(Way::Process(process)) = &mut upstream.way
+            && std::path::Path::new(&context.folder).is_dir()
+        {
             process.folder = context.folder.clone().into();
         }
         let caller: Caller = self.caller.posing_as(context.era, context.capabilities.clone());

@@ -28,7 +28,8 @@ impl Instance {
         if matches!(self.health(), super::Health::Starting) {
             self.started_or_failed().await;
         }
-        if let Some(running) = self.running().filter(|running| running.roots != folders) {
+        let outgrown = self.state.lock().running.take_if(|running| running.roots != folders);
+        if let Some(running) = outgrown {
             running.close().await;
         }
     }

@@ -42,7 +42,12 @@ async fn supervise(instance: &Instance, running: &Arc<Running>, report: oneshot:
     let _ = report.send(instance.started(listed.map(|()| running.clone())));
     if is_up {
         tokio::select! {
-            end = running.closed() => tracing::warn!("the server {} has stopped: {}", instance.upstream.name, instance.masked(end)),
+            end = running.closed() => {
+                // One that was ended on purpose has been taken out of reach first.
+                if instance.state.lock().running.as_ref().is_some_and(|current| Arc::ptr_eq(current, running)) {
+                    tracing::warn!("the server {} has stopped: {}", instance.upstream.name, instance.masked(end));
+                }
+            }
             () = follow(instance, running, changes) => {}
             () = unused(instance) => {}
         }

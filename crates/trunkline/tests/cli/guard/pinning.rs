@@ -123,3 +123,28 @@ async fn suspicious_definitions_are_held_at_first_sight() {
     workspace.cli(&["approve", "shady__steers"]).success();
     success(&client, "shady__steers", json!({})).await;
 }
+
+#[test]
+fn a_change_that_the_server_takes_back_leaves_the_review() {
+    let (workspace, mock) = Workspace::with_mock();
+    let waiting_with = |more: &[Value]| {
+        mock.set("tools", json!([&[read_only_tool("look")], more].concat()));
+        workspace.cli(&["call", "mock__look"]).success();
+        changes(&workspace).len()
+    };
+    assert_eq!(waiting_with(&[tool("write")]), 0);
+    assert_eq!(waiting_with(&[described(tool("write"), "Fresh words."), tool("add")]), 2);
+    assert_eq!(waiting_with(&[tool("write")]), 0);
+}
+
+#[tokio::test]
+async fn a_server_that_differs_by_client_has_not_changed_once_its_first_folder_is_gone() {
+    let ((workspace, mock), person) = (Workspace::with_mock(), Person::declining());
+    mock.set("toolsWithForms", json!([described(tool("write"), "Asks first.")]));
+    workspace.write("passing/file", "");
+    let mut first = workspace.command(&["call", "mock__write"]);
+    crate::support::Run::from(first.current_dir(workspace.path("passing")).output().unwrap()).success();
+    std::fs::remove_dir_all(workspace.path("passing")).unwrap();
+    success(&workspace.connect(person.app(Era::Modern)).await, "mock__write", json!({})).await;
+    assert!(changes(&workspace).is_empty());
+}

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use trunkline_mcp::Era;
 
-use super::guarded;
+use super::{guarded, pending_id};
 use crate::support::{Workspace, app, assert_mentions, eventually, failure, success, tool_names};
 
 fn decision(workspace: &Workspace, tool: &str, arguments: &Value) -> Value {
@@ -93,6 +93,17 @@ async fn a_rate_is_shared_by_gateways_and_its_window_reopens() {
     assert_eq!(mock.calls().len(), 2);
     success(&client, "mock__look", json!({})).await;
     eventually("the window reopens", async || !client.call("mock__look", json!({})).await.unwrap().is_error).await;
+}
+
+#[test]
+fn a_call_that_is_over_its_rate_keeps_its_permit() {
+    let policy = |rate| json!({ "policy": [{ "tool": "write", "action": "ask" }, { "rate": { "calls": rate, "seconds": 3600 } }] });
+    let (workspace, mock) = guarded(policy(1));
+    workspace.cli(&["approve", &pending_id(&workspace.cli(&["call", "mock__write"]).failure(1))]).success();
+    workspace.cli(&["call", "mock__look"]).success();
+    assert_mentions(&workspace.cli(&["call", "mock__write"]).failure(1), &["Try again in"]);
+    workspace.configure_with(json!({ "mock": mock.entry() }), policy(2));
+    workspace.cli(&["call", "mock__write"]).success();
 }
 
 #[test]
