@@ -64,6 +64,24 @@ def check_clients(tally: Tally, home: Home, transport: str, target: Sequence[str
                 call.verify(texts[index])
 
 
+def check_stand_ins(tally: Tally, home: Home, binary: Path) -> None:
+    """The official clients hold each result against its tool's output schema, which a preview or a handle fails."""
+    server = {"counter": {"command": sys.executable, "args": [str(HERE / "server.py")]}}
+    cases = {
+        "a whole result": ({}, Call("counter__count", {"up_to": 2000}, r"1998\n1999$")),
+        "a shortened result": ({"maxResultChars": 2000}, Call("counter__count", {"up_to": 2000}, "Shortened.*res_")),
+        "a handle": (
+            {"longCallSeconds": 0.2},
+            Call("counter__count", {"up_to": 1, "seconds": 5}, "not finished.*res_"),
+        ),
+    }
+    config = home.path / "stand-ins.json"
+    for (what, (settings, call)), sdk, era in product(cases.items(), SDK_CLIENTS, REVISIONS):
+        config.write_text(json.dumps({"mcpServers": server, "trunkline": settings}))
+        with tally.check(f"{sdk} client, {era}: accepts {what} from a tool with an output schema"):
+            call.verify(call_with_sdk(home, sdk, era, [str(binary), "serve", "--config", str(config)], [call])[0])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the trunkline binary")
@@ -76,6 +94,7 @@ def main() -> int:
         check_clients(tally, home, "stdio", serve)
         with tally.check("the gateway serves HTTP"), home.serve([*serve, "--no-auth", "--http"]) as url:
             check_clients(tally, home, "HTTP", [url])
+        check_stand_ins(tally, home, binary)
     return tally.finish()
 
 

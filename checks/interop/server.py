@@ -1,6 +1,7 @@
-"""An `add` tool on the official Python SDK: on stdio, or with `--http HOST:PORT` on HTTP."""
+"""Two tools on the official Python SDK: on stdio, or with `--http HOST:PORT` on HTTP."""
 
 import argparse
+import asyncio
 
 from mcp.server import MCPServer
 
@@ -11,6 +12,13 @@ server = MCPServer("adder", log_level="WARNING")
 def add(a: int, b: int) -> int:
     """Adds two integers."""
     return a + b
+
+
+@server.tool()
+async def count(up_to: int, seconds: float = 0) -> list[int]:
+    """Counts, after a wait. The SDK gives it an output schema."""
+    await asyncio.sleep(seconds)
+    return list(range(up_to))
 
 
 if __name__ == "__main__":

@@ -112,10 +112,17 @@ impl fmt::Display for Cause {
         match self {
             Cause::Thrown(message) => f.write_str(message),
             Cause::Time(limit) => {
-                write!(f, "the script passed its CPU time limit of {limit:?}; look for an endless loop or a slow regex")
+                write!(
+                    f,
+                    "the script passed its CPU time limit of {limit:?} (scriptSeconds); look for an endless loop or a slow regex"
+                )
             }
             Cause::Memory(limit) => {
-                write!(f, "the script passed its memory limit of {}; keep less data at once", size(*limit))
+                write!(
+                    f,
+                    "the script passed its memory limit of {} (maxScriptBytes); keep less data at once",
+                    size(*limit)
+                )
             }
             Cause::Stack => f.write_str("the script passed its stack limit; look for endless recursion, or use a loop"),
             Cause::Calls(limit) => write!(f, "the script passed its limit of {limit} tool calls; split up the work"),

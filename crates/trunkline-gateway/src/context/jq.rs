@@ -16,6 +16,11 @@ pub const COMMAND: &str = "jq";
 const TIME: Duration = Duration::from_secs(20);
 const MEMORY_BYTES: u64 = 2 << 30;
 const OUTPUT_BYTES: usize = 64 << 20;
+/// The usual ways to make rows short, which jaq's own library leaves out.
+const ROW_FORMATS: &str = r#"
+    def @csv: map(if type == "string" then "\"" + (split("\"") | join("\"\"")) + "\"" elif . == null then "" else tostring end) | join(",");
+    def @tsv: map(if . == null then "" else tostring | split("\\") | join("\\\\") | split("\t") | join("\\t") | split("\n") | join("\\n") end) | join("\t");
+"#;
 
 pub async fn run_apart(filter: &str, input: String, client: &Client) -> Result<String, String> {
     let mut command =
@@ -45,7 +50,8 @@ pub fn run_here(filter: &str) -> Result<(), String> {
             let _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
         }
     }
-    let (arena, program) = (Arena::default(), File { code: filter, path: () });
+    let code = format!("{ROW_FORMATS}{filter}");
+    let (arena, program) = (Arena::default(), File { code: code.as_str(), path: () });
     let loader = Loader::new(jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()));
     let modules = loader
         .load(&arena, program)

@@ -1,5 +1,7 @@
 //! The list of tools that a model is given. The meta-tools' descriptions are all that it knows of them.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use trunkline_mcp::Json;
 use trunkline_search::estimate_tokens;
@@ -7,10 +9,13 @@ use trunkline_search::estimate_tokens;
 use super::Budget;
 use crate::client::Client;
 use crate::config::{Action, Actions, Discovery};
+use crate::upstream::{Health, Instance};
 use crate::view::{List, View};
 
 pub const NAMES: [&str; 5] = ["search_tools", "call_read_tool", "call_tool", "read_result", "run_script"];
 const SMALL_TOOLS: usize = 40;
+/// What a server that is still starting is taken to have.
+const USUAL_TOOLS: usize = 10;
 const SMALL_TOKENS: usize = 8000;
 /// What the five definitions may come to, with room for the estimate to be low.
 const LISTED_TOKENS: usize = 800;
@@ -112,7 +117,9 @@ pub fn deferred_tools(client: &Client, view: &View) -> Vec<Json> {
 
 fn defers(client: &Client, view: &View) -> bool {
     let is_small = || {
-        view.tools.len() <= SMALL_TOOLS
+        // The choice is for good, and a cold start of many servers has listed few of them by now.
+        let is_awaited = |it: &&Arc<Instance>| it.offer().is_none() && matches!(it.health(), Health::Starting);
+        view.tools.len() + client.instances.iter().filter(is_awaited).count() * USUAL_TOOLS <= SMALL_TOOLS
             && view.tools.values().map(|route| route.to.estimated_tokens()).sum::<usize>() <= SMALL_TOKENS
     };
     match client.setup.settings.discovery {

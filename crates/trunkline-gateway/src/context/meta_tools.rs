@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Deserializer, Error as _};
 use trunkline_mcp::{BoxFuture, Caller, Error, ErrorKind, Json, Outcome, Request};
 
-use super::{long_calls, reading, scripts, search};
+use super::{is_meta_tool, long_calls, reading, scripts, search};
 use crate::client::Client;
 use crate::guard::subject::Kind;
 use crate::guard::{Route, arguments_of};
@@ -28,6 +28,18 @@ struct Script {
 /// A failure that the model is told about.
 pub fn failure(text: impl std::fmt::Display) -> Error {
     Error::local(ErrorKind::NotSent, text)
+}
+
+/// Reads a count, which models also write as `"3"` and `3.0`.
+pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    let read = |given: serde_json::Value| {
+        let number = given.as_f64().or_else(|| given.as_str()?.trim().parse().ok());
+        let whole = number.filter(|number| *number >= 0.0 && number.fract() == 0.0);
+        whole
+            .map(|whole| whole as usize)
+            .ok_or_else(|| D::Error::custom(format!("{given} is not a whole number from 0 up")))
+    };
+    Option::deserialize(deserializer)?.map(read).transpose()
 }
 
 fn arguments<T: DeserializeOwned>(request: &Request) -> Result<T, Error> {
@@ -68,6 +80,9 @@ pub async fn call(client: Arc<Client>, request: Request, caller: &Caller) -> Out
 /// Makes the inner call in the outer one's place, so that its rounds, progress and cancellation are the same.
 async fn unwrap(client: &Client, mut request: Request, caller: &Caller, route: Route) -> Outcome {
     let Wrapped { name, arguments } = arguments(&request)?;
+    if is_meta_tool(client, &name) {
+        return Err(failure(format!("{name} is in your list of tools. Call it directly.")));
+    }
     // Models often write an object as a string when its schema names no properties.
     let arguments =
         arguments.map(|given| given.as_str().and_then(|text| Json::from_text(&*text).ok()).unwrap_or(given.clone()));

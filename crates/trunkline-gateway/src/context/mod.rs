@@ -7,6 +7,7 @@ mod listing;
 mod long_calls;
 mod meanings;
 mod meta_tools;
+mod parts;
 mod preview;
 mod reading;
 mod repairs;

@@ -2,7 +2,7 @@
 
 use trunkline_mcp::Json;
 
-use super::results::parts_of;
+use super::parts::parts_of;
 
 const PREVIEW_CHARS: usize = 2400;
 const SHAPE_LEVELS: usize = 4;

@@ -25,6 +25,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(25);
 #[serde(deny_unknown_fields)]
 pub struct Reading {
     handle: String,
+    #[serde(default, deserialize_with = "super::meta_tools::count")]
     offset: Option<usize>,
     grep: Option<String>,
     jq: Option<String>,
@@ -39,7 +40,7 @@ async fn find(client: &Client, results: &Results<'_>, handle: &str) -> Result<St
     let deadline = Instant::now() + client.context.wrapped.long_call.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT);
     loop {
         let stored = results.get(handle).await.map_err(unreadable)?.ok_or_else(|| {
-            failure("There is no result with that handle. Check it; results expire after a day, or sooner when newer ones need the room.")
+            failure("There is no result with that handle. Check it; results expire after a day, or sooner when newer ones need the room (maxStoredBytes).")
         })?;
         if !matches!(stored.state, Some(State::Running)) || Instant::now() >= deadline {
             return Ok(stored);
@@ -49,7 +50,8 @@ async fn find(client: &Client, results: &Results<'_>, handle: &str) -> Result<St
 }
 
 pub async fn read(client: &Client, reading: Reading, caller: &Caller) -> Outcome {
-    let (results, handle, offset) = (Results::of(client, caller), reading.handle.trim(), reading.offset.unwrap_or(0));
+    let handle = reading.handle.trim().trim_start_matches(RESULT_URI);
+    let (results, offset) = (Results::of(client, caller), reading.offset.unwrap_or(0));
     let [grep, filter] = [reading.grep, reading.jq].map(|text| text.filter(|text| !text.is_empty()));
     let stored = find(client, &results, handle).await?;
     match &stored.state {

@@ -9,13 +9,13 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use trunkline_mcp::{Caller, Json, Object, sha256, unguessable};
 
+use super::parts::{PIECE_BYTES, parts_of};
 use crate::client::Client;
 use crate::store::Shelf;
 
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 /// A running call shows that its process lives this often, and is given up for dead after four times as long.
 const HEARTBEAT: Duration = Duration::from_secs(1);
-const PIECE_BYTES: usize = 256 * 1024;
 
 pub fn new_handle() -> String {
     format!("res_{}", &sha256(unguessable())[..24])
@@ -105,18 +105,25 @@ impl<'a> Results<'a> {
         if bytes > limit {
             return Err(io::Error::other(format!("it is over the limit of {limit} bytes (maxStoredBytes)")));
         }
+        // The sum is an upper bound, since results also expire. Only past the limit are they all read.
+        let sum = self.client.services.store.shelf("result-bytes", "");
+        let counted = sum.update("", |sum: &mut u64| std::mem::replace(sum, *sum + bytes) + bytes).await?;
+        if counted <= limit {
+            return Ok(());
+        }
         let mut all = self.shelf("result", "").all::<Stored>().await?;
         all.retain(|(_, stored)| stored.bytes > 0);
         all.sort_by_key(|(_, stored)| std::cmp::Reverse(stored.created));
         let mut total = bytes + all.iter().map(|(_, stored)| stored.bytes).sum::<u64>();
-        while let Some((handle, oldest)) = all.pop().filter(|_| total > limit) {
+        // A tenth is left free, so that the next result need not read them all again.
+        while let Some((handle, oldest)) = all.pop().filter(|_| total > limit - limit / 10) {
             self.shelf("result", "").take::<IgnoredAny>(&handle).await?;
             for index in 0..oldest.ends.len() {
                 self.shelf("result-piece", &handle).take::<IgnoredAny>(&index.to_string()).await?;
             }
             total -= oldest.bytes;
         }
-        Ok(())
+        sum.update("", |sum: &mut u64| *sum = sum.saturating_sub(counted) + total).await
     }
 
     /// To anyone but its owner, a handle does not exist.
@@ -180,35 +187,4 @@ fn joined_parts(texts: &[Json]) -> Box<dyn Iterator<Item = String> + Send + '_> 
             .enumerate()
             .flat_map(|(index, text)| (index > 0).then(|| "\n".to_owned()).into_iter().chain(parts_of(text))),
     )
-}
-
-/// A value's text a little at a time, so that a large one is never in memory twice.
-pub fn parts_of(value: &Json) -> impl Iterator<Item = String> + '_ {
-    let content = value.text().strip_prefix('"').and_then(|text| text.strip_suffix('"'));
-    let mut rest = content.unwrap_or(value.text());
-    std::iter::from_fn(move || {
-        let mut end = rest.floor_char_boundary(PIECE_BYTES);
-        let mut at = 0;
-        // The cut must not fall inside an escape, or between the halves of a surrogate pair.
-        while let Some(escape) =
-            content.and_then(|_| memchr::memchr(b'\\', rest.as_bytes().get(at..end)?)).map(|offset| at + offset)
-        {
-            let is_high_half = |at: usize| {
-                rest.get(at..at + 6)
-                    .and_then(|unit| u16::from_str_radix(unit.strip_prefix("\\u")?, 16).ok())
-                    .map(|unit| unit >> 10 == 0x36)
-            };
-            at = escape
-                + match (is_high_half(escape), is_high_half(escape + 6)) {
-                    (Some(true), Some(false)) => 12,
-                    (Some(_), _) => 6,
-                    (None, _) => 2,
-                };
-            end = end.max(at);
-        }
-        let part;
-        (part, rest) = rest.split_at(end);
-        let decode = |_| Json::from_text(format!("\"{part}\"")).and_then(|part| part.parse()).unwrap_or_default();
-        (!part.is_empty()).then(|| content.map_or_else(|| part.to_owned(), decode))
-    })
 }

@@ -23,6 +23,19 @@ impl Provider for Tools {
     }
 }
 
+/// `tools.chrome-devtools__click` is a subtraction, so a script may write `_` for `-` where that fits just one tool.
+async fn as_listed(client: &Client, name: String) -> String {
+    if client.view().tools.contains_key(&name) {
+        return name;
+    }
+    let view = client.view_with(|view| view.tools.contains_key(&name)).await;
+    let fits = |listed: &&String| listed.len() == name.len() && listed.replace('-', "_") == name;
+    match view.tools.keys().filter(fits).collect::<Vec<_>>()[..] {
+        [only] => only.clone(),
+        _ => name,
+    }
+}
+
 pub async fn run(client: Arc<Client>, code: &str, caller: Caller) -> Outcome {
     let (_engine, settings) = (ENGINES.acquire().await, &client.setup.settings);
     let limits = Limits {
@@ -34,6 +47,7 @@ pub async fn run(client: Arc<Client>, code: &str, caller: Caller) -> Outcome {
     let call = move |name: String, arguments: String| -> BoxFuture<'static, Result<Reply, String>> {
         let (tools, caller) = (tools.clone(), caller.clone());
         Box::pin(async move {
+            let name = as_listed(&tools.0, name).await;
             let params = object! { "name" => name, "arguments" => Json::from_text(arguments).map_err(|error| error.to_string())? };
             let call = Call::to(tools, Request::new(method::CALL_TOOL, params), caller.nested());
             let result = call.relay(&caller).await.map_err(|error| error.to_string())?;
@@ -48,6 +62,9 @@ pub async fn run(client: Arc<Client>, code: &str, caller: Caller) -> Outcome {
     let with_logs =
         |text: String, logs: &str| if logs.is_empty() { text } else { format!("{text}\n\nconsole:\n{logs}") };
     Ok(match trunkline_script::run(code, limits, call).await {
+        Ok(output) if output.value == "null" && output.logs.is_empty() => {
+            text_result("null (the script returned nothing; `code` is a function's body, so end it with `return`)")
+        }
         Ok(output) => text_result(with_logs(output.value, &output.logs)),
         Err(failure) => error_result(with_logs(failure.to_string(), failure.logs())),
     })

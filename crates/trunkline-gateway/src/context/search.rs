@@ -45,6 +45,7 @@ pub struct Found {
 pub struct Query {
     pub query: Option<String>,
     pub server: Option<String>,
+    #[serde(deserialize_with = "super::meta_tools::count")]
     pub limit: Option<usize>,
 }
 
@@ -181,24 +182,19 @@ pub async fn answer(client: &Arc<Client>, Query { query, server, limit }: Query,
 
 /// One server's tool names, or all servers.
 fn overview(view: &View, server: Option<&str>) -> String {
-    let lines = view.servers.iter().enumerate().filter_map(|(index, served)| {
+    let mut names = vec![Vec::new(); view.servers.len()];
+    for (name, route) in view.tools.iter().filter(|(_, route)| !route.to.is_app_only) {
+        names[route.server].push(name.as_str());
+    }
+    let lines = view.servers.iter().zip(names).filter_map(|(served, names)| {
         let upstream = &served.instance.upstream;
-        let tools = view.tools.iter().filter(|(_, route)| route.server == index && !route.to.is_app_only);
-        let names: Vec<&str> = tools.map(|(name, _)| name.as_str()).collect();
-        let all = names.join(" ");
-        let shown = if all.len() > ANSWER_BYTES {
-            format!(
-                "{} … (search to find the others)",
-                all[..all.floor_char_boundary(ANSWER_BYTES)].rsplit_once(' ')?.0
-            )
-        } else {
-            all
-        };
-        match server {
-            None => Some(format!("{} ({} tools)", upstream.label, names.len())),
-            Some(name) => (upstream.name == name || upstream.label == name)
-                .then(|| format!("{} has {} tools: {shown}", upstream.label, names.len())),
+        let Some(wanted) = server else { return Some(format!("{} ({} tools)", upstream.label, names.len())) };
+        let mut shown = (upstream.name == wanted || upstream.label == wanted).then(|| names.join(" "))?;
+        if shown.len() > ANSWER_BYTES {
+            let (fitting, _) = shown[..shown.floor_char_boundary(ANSWER_BYTES)].rsplit_once(' ').unwrap_or_default();
+            shown = format!("{fitting} … (search to find the others)");
         }
+        Some(format!("{} has {} tools: {shown}", upstream.label, names.len()))
     });
     lines.collect::<Vec<_>>().join("\n")
 }

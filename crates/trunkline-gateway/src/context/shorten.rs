@@ -5,7 +5,8 @@ use std::io;
 use trunkline_mcp::protocol::adapt;
 use trunkline_mcp::{Caller, Json, Object, object, text_block};
 
-use super::results::{Results, new_handle, parts_of};
+use super::parts::parts_of;
+use super::results::{Results, new_handle};
 use super::{images, preview};
 use crate::client::Client;
 

@@ -125,3 +125,19 @@ async fn a_deny_rule_takes_a_meta_tool_away() {
     assert_eq!(tool_names(&client).await, META_TOOLS[..3]);
     assert!(client.call("run_script", json!({ "code": "return 1" })).await.is_err());
 }
+
+#[tokio::test]
+async fn a_models_near_misses_are_understood_or_explained() {
+    let workspace = Workspace::new();
+    workspace.configure(json!({ "web-shop": workspace.mock("shop").entry() }));
+    let client = workspace.connect(app(Era::Modern)).await;
+    let script = async |code| success(&client, "run_script", json!({ "code": code })).await;
+    assert_eq!(script("return await tools.web_shop__look({ text: 'seen' })").await, "seen");
+    assert_mentions(&script("async () => 1").await, &["returned nothing", "`return`"]);
+    assert_mentions(&failure(&client, "call_tool", json!({ "name": "read_result" })).await, &["directly"]);
+    for limit in [json!("1"), json!(1.0)] {
+        let found = success(&client, "search_tools", json!({ "query": "tool", "limit": limit })).await;
+        assert_eq!(found.matches("web-shop__").count(), 1, "{found}");
+    }
+    assert_mentions(&failure(&client, "search_tools", json!({ "limit": -1 })).await, &["-1 is not a whole number"]);
+}

@@ -16,11 +16,6 @@ fn configured(settings: Value) -> (Workspace, Mock) {
     (workspace, mock)
 }
 
-fn handle_in(text: &str) -> String {
-    let start = text.find("res_").unwrap_or_else(|| panic!("no handle in {text}"));
-    text[start..].chars().take_while(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect()
-}
-
 async fn read(client: &Client, handle: &str, mut how: Value) -> String {
     how["handle"] = json!(handle);
     success(client, "read_result", how).await
@@ -45,25 +40,6 @@ async fn results_are_shortened_only_where_a_model_is_known_to_read() {
 }
 
 #[tokio::test]
-async fn pages_add_up_to_the_whole_whatever_the_characters() {
-    let (workspace, mock) = configured(json!({ "maxResultChars": 30_000 }));
-    let client = workspace.connect(app(Era::Modern)).await;
-    // Escapes of every length, so that some fall across each cut between stored pieces.
-    let escaped = r#"a\n\"é\u00e9\ud83d\ude00😀\\u订"#.repeat(30_011);
-    let whole: String = serde_json::from_str(&format!("\"{escaped}\"")).unwrap();
-    let arguments = Json::from_text(format!("{{\"text\":\"{escaped}\"}}")).unwrap();
-    let handle = handle_in(&client.call("mock__look", arguments).await.unwrap().text());
-    let mut joined = String::new();
-    while joined.len() < whole.len() {
-        let page = read(&client, &handle, json!({ "offset": joined.chars().count() })).await;
-        assert!(page.chars().count() <= 30_000);
-        joined += page.rsplit_once("\n[Characters").unwrap().0;
-    }
-    assert!(joined == whole);
-    assert_eq!(mock.calls().len(), 1);
-}
-
-#[tokio::test]
 async fn json_gets_a_shape_and_answers_to_grep_and_jq() {
     let (workspace, mock) = configured(json!({ "maxResultChars": 3000 }));
     let mut look = read_only_tool("look");
@@ -83,6 +59,12 @@ async fn json_gets_a_shape_and_answers_to_grep_and_jq() {
     assert_eq!(read(&client, &handle, json!({ "jq": "[.rows[].id] | add" })).await, "124750");
     let window = read(&client, &handle, json!({ "grep": "ROW (no. 321" })).await;
     assert!(window.contains("\"id\":321") && window.len() < 500, "{window}");
+    let row = r#"[1, null, "a\"b\tc"]"#;
+    for (format, line) in [("@csv", "1,,\"a\"\"b\tc\""), ("@tsv", "1\t\ta\"b\\tc")] {
+        assert_eq!(read(&client, &handle, json!({ "jq": format!("{row} | {format}") })).await, json!(line).to_string());
+    }
+    let by_uri = read(&client, &format!("trunkline://results/{handle}"), json!({ "offset": "9" })).await;
+    assert!(by_uri.starts_with("{\"id\":0,"), "{by_uri}");
     assert_eq!(read(&client, &handle, json!({ "jq": "env | length" })).await, "0");
     for (filter, said) in
         [(".rows[", "not valid jq"), ("nope", "nope"), (".rows.a", "failed"), ("def f: [f]; f", "ran out")]

@@ -82,6 +82,11 @@ pub async fn report(client: &Client, tool: &str) -> Value {
     serde_json::from_str(&success(client, tool, json!({ "report": true })).await).unwrap()
 }
 
+pub fn handle_in(text: &str) -> String {
+    let start = text.find("res_").unwrap_or_else(|| panic!("no handle in {text}"));
+    text[start..].chars().take_while(|letter| letter.is_ascii_alphanumeric() || *letter == '_').collect()
+}
+
 pub async fn next_event(subscription: &mut Subscription) -> Event {
     tokio::time::timeout(PATIENCE, subscription.recv()).await.expect("no event came").expect("the subscription ended")
 }
