@@ -15,6 +15,7 @@ use trunkline_mcp::{
 
 use crate::document::Document;
 use crate::operation::Operation;
+use crate::routes::Routes;
 use crate::web::Endpoint;
 use crate::{Source, request, response};
 
@@ -70,6 +71,7 @@ impl std::fmt::Display for Skipped {
 pub struct Api {
     endpoint: Endpoint,
     operations: IndexMap<String, Operation>,
+    routes: Routes,
     tools: Json,
     skipped: Vec<Skipped>,
     info: Json,
@@ -104,7 +106,8 @@ impl Api {
         }
         let about = |member: &str| document.root["info"][member].as_str().unwrap_or_default();
         let info = json!({ "name": about("title"), "version": about("version") }).into();
-        Ok(Api { endpoint, operations, tools: tools.into_iter().collect(), skipped, info, events: Events::default() })
+        let (routes, tools) = (Routes::of(document), tools.into_iter().collect());
+        Ok(Api { endpoint, operations, routes, tools, skipped, info, events: Events::default() })
     }
 
     /// The operations that are not tools.
@@ -116,7 +119,8 @@ impl Api {
         let name = call.required("name")?;
         let operation =
             self.operations.get(&*name).ok_or_else(|| Error::invalid_params(format!("there is no tool {name:?}")))?;
-        match request::build(operation, &call.params.object("arguments").unwrap_or_default(), &self.endpoint) {
+        let arguments = call.params.object("arguments").unwrap_or_default();
+        match request::build(operation, &arguments, &self.routes, &self.endpoint) {
             Ok(request) => Ok(response::result(operation, &self.endpoint.send(request).await?, &self.endpoint)),
             Err(why) => Ok(error_result(format_args!("Not sent: {why}. Correct the arguments and call again."))),
         }

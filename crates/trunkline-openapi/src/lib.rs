@@ -18,6 +18,7 @@ mod operation;
 mod parameter;
 mod request;
 mod response;
+mod routes;
 mod schema;
 mod source;
 mod web;

@@ -2,14 +2,20 @@
 
 use reqwest::Request;
 use reqwest::header::{HeaderName, HeaderValue};
-use trunkline_mcp::Object;
+use trunkline_mcp::{Json, Object};
 
 use crate::operation::Operation;
-use crate::parameter::{Place, escaped};
+use crate::parameter::{Parameter, Place, escaped};
+use crate::routes::Routes;
 use crate::web::Endpoint;
 
 /// The request, or what is wrong with the arguments.
-pub fn build(operation: &Operation, arguments: &Object, endpoint: &Endpoint) -> Result<Request, String> {
+pub fn build(
+    operation: &Operation,
+    arguments: &Object,
+    routes: &Routes,
+    endpoint: &Endpoint,
+) -> Result<Request, String> {
     check(operation, arguments)?;
     let (mut path, mut query, mut cookies, mut headers) = (operation.path.clone(), Vec::new(), Vec::new(), Vec::new());
     for parameter in &operation.parameters {
@@ -22,15 +28,12 @@ pub fn build(operation: &Operation, arguments: &Object, endpoint: &Endpoint) -> 
                 path = path.replace(&format!("{{{name}}}"), &text);
             }
             (_, None) => {}
-            (Place::Query, Some(value)) => query.extend(style.pairs(name, value)),
-            (Place::Cookie, Some(value)) => cookies.extend(style.pairs(name, value)),
+            (Place::Query, Some(value)) => query.extend(pairs(operation, parameter, value)?),
+            (Place::Cookie, Some(value)) => cookies.extend(pairs(operation, parameter, value)?),
             (Place::Header, Some(value)) => headers.push((name.as_str(), style.text(value, str::to_owned))),
         }
     }
-    // No escape protects these: they would lead to another operation.
-    if path.split('/').any(|segment| matches!(segment, "." | "..")) {
-        return Err("an argument in the path must not be `.` or `..`".to_owned());
-    }
+    routes.check(operation, &path)?;
     let mut request = Request::new(operation.method.clone(), endpoint.url(&path, query)?);
     headers.extend((!cookies.is_empty()).then(|| ("cookie", cookies.join("; "))));
     if let Some((body, text)) = operation.body.as_ref().and_then(|body| Some((body, body.write(arguments)?))) {
@@ -46,6 +49,19 @@ pub fn build(operation: &Operation, arguments: &Object, endpoint: &Endpoint) -> 
         request.headers_mut().insert(name, value);
     }
     Ok(request)
+}
+
+/// An object's members become pairs of their own. None may pose as another argument, which a rule may be about.
+fn pairs(operation: &Operation, own: &Parameter, value: &Json) -> Result<Vec<String>, String> {
+    let pairs = own.style.pairs(&own.name, value);
+    let mut others = operation.parameters.iter().filter(|other| other.place == own.place && other.name != own.name);
+    let is_set = |name: &str| pairs.iter().any(|pair| pair.split('=').next() == Some(name));
+    match others.find(|other| is_set(&escaped(&other.name))) {
+        Some(other) => {
+            Err(format!("`{}` is an argument of its own, and no member of `{}`", other.argument, own.argument))
+        }
+        None => Ok(pairs),
+    }
 }
 
 /// Only what would otherwise be lost without a word. The API judges the values.

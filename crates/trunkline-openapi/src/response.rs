@@ -17,7 +17,7 @@ pub fn result(operation: &Operation, answer: &Answer, endpoint: &Endpoint) -> Ob
     let links = ["location", "link"].into_iter().filter_map(|name| Some(format!("{name}: {}", answer.header(name)?)));
     let links = endpoint.without_query(&links.collect::<Vec<_>>().join("\n"));
     if is_done {
-        return success(operation, answer, links);
+        return success(operation, answer, links, endpoint);
     }
     let body = endpoint.without_query(&String::from_utf8_lossy(&answer.body));
     let what = format!("The API answered {} to {} {}.", answer.status, operation.method, operation.path);
@@ -25,10 +25,11 @@ pub fn result(operation: &Operation, answer: &Answer, endpoint: &Endpoint) -> Ob
     error_result(lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
 }
 
-fn success(operation: &Operation, answer: &Answer, links: String) -> Object {
+fn success(operation: &Operation, answer: &Answer, links: String, endpoint: &Endpoint) -> Object {
     let media_type = answer.header("content-type").unwrap_or("application/octet-stream");
     let text = str::from_utf8(&answer.body).ok().filter(|text| !text.contains('\0'));
-    let block = match text {
+    let text = text.map(|text| endpoint.without_keys(text));
+    let block = match text.as_deref() {
         Some("") => Content::text(answer.status.to_string()),
         Some(text) => Content::text(text),
         None if media_type.starts_with("image/") => Content::image(&answer.body, media_type),

@@ -9,6 +9,7 @@ use crate::Options;
 use crate::parameter::{Parameter, Place};
 
 const MOST_REDIRECTS: usize = 5;
+const SHORTEST_KEY: usize = 16;
 const CONNECT_TIME: std::time::Duration = std::time::Duration::from_secs(15);
 /// Headers that are never a model's to choose.
 const OWN_HEADERS: [&str; 7] =
@@ -96,8 +97,17 @@ impl Endpoint {
 
     /// A text without the configured query, which APIs repeat in the links that they give.
     pub fn without_query(&self, text: &str) -> String {
-        let pairs = self.base.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| !pair.is_empty());
-        pairs.fold(text.to_owned(), |text, pair| text.replace(pair, ""))
+        self.configured_pairs().fold(text.to_owned(), |text, pair| text.replace(pair, ""))
+    }
+
+    /// The same for data, where a short pair such as `v=2` is no key and may well be meant.
+    pub fn without_keys(&self, text: &str) -> String {
+        let is_key = |pair: &&str| pair.split_once('=').is_some_and(|(_, value)| value.len() >= SHORTEST_KEY);
+        self.configured_pairs().filter(is_key).fold(text.to_owned(), |text, pair| text.replace(pair, ""))
+    }
+
+    fn configured_pairs(&self) -> impl Iterator<Item = &str> {
+        self.base.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| !pair.is_empty())
     }
 
     /// Sends a request, and follows redirects that stay within the origin and keep the method.

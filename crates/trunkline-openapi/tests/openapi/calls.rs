@@ -24,7 +24,7 @@ fn things() -> Value {
 #[tokio::test]
 async fn arguments_are_escaped_into_their_places() {
     let cases = [
-        ("get", r#"{"id":"a/../b?c#é"}"#, "GET /v1/things/a%2F..%2Fb%3Fc%23%C3%A9?key=in-query "),
+        ("get", r#"{"id":"a/b?c#é"}"#, "GET /v1/things/a%2Fb%3Fc%23%C3%A9?key=in-query "),
         ("get", r#"{"id":1,"tag":["a&b","c d"],"ids":[1,"2,3"]}"#, "?tag=a%26b&tag=c%20d&ids=1,2%2C3&key="),
         ("get", r#"{"id":1,"filter":{"a":{"b":1}},"tag":null}"#, "?filter%5Ba%5D%5Bb%5D=1&key="),
         ("get", r#"{"id":1,"where":{"a":1}}"#, "?where=%7B%22a%22%3A1%7D&key="),
@@ -49,6 +49,8 @@ async fn arguments_that_cannot_be_escaped_are_not_sent() {
     let client = service.client(things()).await;
     for (arguments, expected) in [
         (json!({ "id": ".." }), "must not be `.` or `..`"),
+        (json!({ "id": "a/../b" }), "must not be `.` or `..`"),
+        (json!({ "id": 1, "tag": { "ids": 2 } }), "`ids` is an argument of its own"),
         (json!({ "id": "" }), "`id` must not be empty"),
         (json!({}), "`id` is required"),
         (json!({ "id": 1, "X-Trace": "a\r\nb: c" }), "one line"),

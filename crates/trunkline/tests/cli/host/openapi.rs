@@ -57,3 +57,37 @@ fn an_edited_description_is_read_again() {
     workspace.write("pets.yaml", DESCRIPTION.replace("addPet", "adoptPet"));
     assert_mentions(&workspace.cli(&["list"]).success(), &["pets__adoptPet"]);
 }
+
+const USERS: &str = "
+openapi: 3.1.0
+paths:
+  /users: { get: { operationId: admin_all } }
+  /users/export: { get: { operationId: admin_export } }
+  /users/{id}/keys: { get: { operationId: admin_keys, parameters: [{ name: id, in: path }] } }
+  /users/{id}:
+    get:
+      operationId: user
+      parameters: [{ name: id, in: path }, { name: tenant, in: query }, { name: filter, in: query }]
+";
+
+#[test]
+fn arguments_reach_no_other_operation_and_results_show_no_key() {
+    const KEY: &str = "key=a-key-for-the-users-api";
+    let api = Scripted::new([response("200 OK", "application/json", &format!(r#"{{"next":"/users?{KEY}"}}"#))]);
+    let (workspace, url) = (Workspace::new(), format!("{}?{KEY}", api.url));
+    workspace.configure(json!({ "api": { "openapi": "users.yaml", "url": url, "excludeTools": ["admin_*"] } }));
+    workspace.write("users.yaml", USERS);
+    let call = |arguments: serde_json::Value| workspace.cli(&["call", "api__user", "--args", &arguments.to_string()]);
+    for (arguments, why) in [
+        (json!({ "id": "1/keys" }), "another operation, GET /users/{id}/keys"),
+        (json!({ "id": "export" }), "another operation, GET /users/export"),
+        (json!({ "id": "/" }), "another operation, GET /users"),
+        (json!({ "id": "../admin" }), "`..`"),
+        (json!({ "id": "1", "filter": { "tenant": "other" } }), "`tenant` is an argument of its own"),
+    ] {
+        assert_mentions(&call(arguments).failure(1), &[why]);
+    }
+    let shown = call(json!({ "id": "group/ada" })).success();
+    assert!(shown.contains("/users?") && !shown.contains(KEY), "{shown}");
+    assert_mentions(&api.heads()[0], &["GET /users/group%2Fada?key="]);
+}
