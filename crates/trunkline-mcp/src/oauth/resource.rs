@@ -28,6 +28,7 @@ const MOST_VERDICTS: usize = 10_000;
 const SKEW_SECONDS: f64 = 60.0;
 
 type Claims = Map<String, Value>;
+type Keys = Arc<(Authority, KeySet)>;
 
 /// An [`Authenticator`] for access tokens of one issuer. It checks signature, issuer, audience, time and scopes, and
 /// follows the issuer's keys as they rotate. The identity's subject is `sub`, and its claims are the token's.
@@ -42,15 +43,12 @@ pub struct ResourceServer {
     scopes: Vec<String>,
     /// This server as a client of the issuer.
     provider: OAuth,
-    keys: tokio::sync::Mutex<Keys>,
+    /// With the time of their fetching.
+    keys: Mutex<Option<(Keys, Instant)>>,
+    /// Locked during a fetch, so that there is one at a time.
+    last_try: tokio::sync::Mutex<Option<Instant>>,
     /// By token: whose it is, and until when that holds unchecked.
     verdicts: Mutex<HashMap<String, (Arc<Identity>, i64)>>,
-}
-
-#[derive(Default)]
-struct Keys {
-    known: Option<(Arc<(Authority, KeySet)>, Instant)>,
-    tried: Option<Instant>,
 }
 
 #[derive(Deserialize)]
@@ -69,7 +67,8 @@ impl ResourceServer {
             audience: resource.to_owned(),
             scopes: Vec::new(),
             provider,
-            keys: Default::default(),
+            keys: Mutex::default(),
+            last_try: Default::default(),
             verdicts: Mutex::default(),
         })
     }
@@ -103,11 +102,14 @@ impl ResourceServer {
     }
 
     /// The issuer's metadata and keys, fetched again if they are older than `age`. Known ones outlast an outage.
-    async fn keys(&self, age: Duration) -> Result<Arc<(Authority, KeySet)>, Refusal> {
-        let mut keys = self.keys.lock().await;
-        if keys.known.as_ref().is_none_or(|(_, fetched)| fetched.elapsed() >= age)
-            && keys.tried.is_none_or(|tried| tried.elapsed() >= REFETCH_PAUSE)
-        {
+    async fn keys(&self, age: Duration) -> Result<Keys, Refusal> {
+        let within = |age| self.keys.lock().clone().filter(|(_, fetched)| fetched.elapsed() < age).map(|it| it.0);
+        // Anyone can start a fetch with a made-up token, so good tokens must not wait for it.
+        if let Some(keys) = within(age) {
+            return Ok(keys);
+        }
+        let mut last_try = self.last_try.lock().await;
+        if within(age).is_none() && last_try.is_none_or(|tried| tried.elapsed() >= REFETCH_PAUSE) {
             let fetching = async {
                 let reach = &self.provider.0.reach;
                 let authority = Authority::find(reach, &self.issuer).await?;
@@ -116,15 +118,15 @@ impl ResourceServer {
                 Ok::<_, Error>((authority, set.ok_or_else(|| refused("there are none at its jwks_uri"))?))
             };
             match fetching.await {
-                Ok(fetched) => keys.known = Some((Arc::new(fetched), Instant::now())),
+                Ok(fetched) => *self.keys.lock() = Some((Arc::new(fetched), Instant::now())),
                 Err(error) => {
                     tracing::warn!("the keys of {} cannot be fetched: {error}", self.issuer);
-                    keys.known.iter_mut().for_each(|(_, fetched)| *fetched = Instant::now());
+                    self.keys.lock().iter_mut().for_each(|(_, fetched)| *fetched = Instant::now());
                 }
             }
-            keys.tried = Some(Instant::now());
+            *last_try = Some(Instant::now());
         }
-        keys.known.as_ref().map(|(known, _)| known.clone()).ok_or_else(provider_is_down)
+        within(Duration::MAX).ok_or_else(provider_is_down)
     }
 
     async fn signed_claims(&self, token: &str) -> Result<Claims, Refusal> {

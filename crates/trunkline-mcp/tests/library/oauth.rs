@@ -168,4 +168,14 @@ async fn tokens_are_checked_and_keys_rotate() {
     tokio::time::resume();
     assert!(check(&next, "EdDSA", json!({})).await.is_ok());
     assert_eq!(check(&key, "EdDSA", json!({})).await, Err(401));
+
+    // A token with an unknown key starts a fetch, which a good token does not wait for.
+    tokio::time::pause();
+    tokio::time::advance(std::time::Duration::from_secs(3)).await;
+    tokio::time::resume();
+    tokio::select! {
+        biased;
+        _ = check(&key, "EdDSA", json!({})) => panic!("the good token waited"),
+        verdict = check(&next, "EdDSA", json!({ "sub": "bob" })) => assert!(verdict.is_ok()),
+    }
 }
