@@ -111,7 +111,7 @@ impl Reach {
         let exchange = async {
             let own = async || Ok::<_, Error>(self.addresses(&self.server).await?.into_iter().map(Zone::of).min());
             let zone = *self.zone.get_or_try_init(async || own().await.map(|it| it.unwrap_or(Zone::Public))).await?;
-            let closest = zone.max(if self.allows_private { Zone::Private } else { Zone::Public });
+            let closest = closest(zone, url.origin() == self.server.origin(), self.allows_private);
             let addresses = self.addresses(&url).await?;
             if let Some(address) = addresses.iter().find(|address| Zone::of(**address) > closest) {
                 return Err(refused(format!(
@@ -152,7 +152,24 @@ impl Reach {
     }
 }
 
+/// How close a server in `zone` may lead. One at an address such as 0.0.0.0 opens no other reserved address.
+fn closest(zone: Zone, is_own_origin: bool, allows_private: bool) -> Zone {
+    let own = if is_own_origin { zone } else { zone.min(Zone::Loopback) };
+    own.max(if allows_private { Zone::Private } else { Zone::Public })
+}
+
 pub(super) fn post(media_type: &'static str, body: &str) -> Request<Body> {
     let request = Request::post("/").header(header::CONTENT_TYPE, media_type);
     request.body(body.into()).expect("the path and the header are valid")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reserved_address_is_reached_only_as_the_server_itself() {
+        assert_eq!(closest(Zone::Reserved, true, false), Zone::Reserved);
+        assert_eq!(closest(Zone::Reserved, false, true), Zone::Loopback);
+    }
 }
