@@ -2,8 +2,8 @@
 
 import { chromium } from "playwright-core";
 
-/** Gives the address that the provider sent the browser back to. */
-export async function signIn(url: string, person: string, home: string): Promise<URL> {
+/** Gives the address that the provider sent the browser back to, and the text there. */
+export async function signIn(url: string, person: string, home: string): Promise<{ back: URL; text: string }> {
   const env = { PATH: process.env.PATH ?? "", HOME: home };
   const browser = await chromium.launch({ executablePath: "/usr/bin/chromium", env });
   try {
@@ -17,11 +17,7 @@ export async function signIn(url: string, person: string, home: string): Promise
     await page.getByRole("button", { name: "Sign-in" }).click();
     await page.getByRole("button", { name: "Continue" }).click();
     await page.waitForURL(/\/callback\?/);
-    if (page.url().includes("/oauth/callback")) {
-      await page.getByRole("button", { name: "That is me" }).click();
-      await page.getByText("You are signed in").waitFor();
-    }
-    return new URL(page.url());
+    return { back: new URL(page.url()), text: await page.locator("body").innerText() };
   } finally {
     await browser.close();
   }

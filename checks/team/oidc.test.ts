@@ -110,8 +110,10 @@ test("a login that begins on one replica ends on another, and serves both", asyn
   for (const port of ports) await home(`replica-${port}`, config, variables).serve(port);
   const admin = home("admin", config);
   const [eve, other] = [await admin.cli("token", "create", "eve"), await admin.cli("token", "create", "other")];
-  const link = await fetch(`${origins[0]}/servers/team/login`, { headers: { authorization: `Bearer ${eve}` } });
-  await signIn(await link.text(), "eve", scratch);
+  const [login, headers] = [`${origins[0]}/servers/team/login`, { authorization: `Bearer ${eve}` }];
+  const { text } = await signIn(await (await fetch(login, { headers })).text(), "eve", scratch);
+  const claimed = await fetch(login + /\?code=[\w-]+/.exec(text), { method: "POST", headers });
+  assert.equal(await claimed.text(), "Signed in to team.\n");
   for (const origin of origins) {
     assert.ok((await post(`${origin}/mcp`, eve, "team__mock__look")).succeeded);
     assert.match((await post(`${origin}/mcp`, other, "team__mock__look")).text, /needs a login/);
@@ -152,7 +154,7 @@ function memory(visit: (url: URL) => Promise<void>): OAuthClientProvider {
 test("the official client signs in, and its claims count in policy", async () => {
   let answer = new URLSearchParams();
   const authProvider = memory(async (page) => {
-    answer = (await signIn(page.href, "bob", scratch)).searchParams;
+    answer = (await signIn(page.href, "bob", scratch)).back.searchParams;
   });
   const transport = () => new StreamableHTTPClientTransport(new URL(team.url), { authProvider });
   const first = transport();

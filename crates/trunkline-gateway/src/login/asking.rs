@@ -1,16 +1,21 @@
 //! What becomes of a call that needs a login.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
+use serde_json::json;
 use trunkline_mcp::protocol::names::method;
-use trunkline_mcp::{Caller, Error, ErrorKind, Outcome, Request, object};
+use trunkline_mcp::{Caller, Error, ErrorKind, Object, Outcome, Request, object};
 
-use super::{Invitation, is_unattended, terms};
+use super::{Invitation, claim, is_unattended, terms};
 use crate::client::Client;
 use crate::upstream::Upstream;
 
-/// An invitation's key among `inputRequests`, before its id. It is all the state there is, so any replica can go on.
+/// A question's key among `inputRequests`, before its step. It is all the state there is, so any replica can go on.
 const KEY: &str = "trunkline/login/";
+/// The two steps of a sign-in at the public URL. The one step of a local sign-in is named by its invitation's id.
+const PAGE: &str = "page";
+const CODE: &str = "code";
 /// The member of an error's data that names the server.
 const MARK: &str = "trunkline/login";
 /// Accepting means only that the person has opened the page. Apps wait for about a minute.
@@ -42,23 +47,31 @@ pub fn needing_login(error: Error, upstream: &Upstream) -> Error {
 pub struct Attempted(bool);
 
 impl Attempted {
-    /// Takes the answer to an invitation out of a retry, and waits for that sign-in.
-    pub async fn before(client: &Client, request: &mut Request) -> Result<Attempted, Error> {
-        let Some(answers) = request.params.object("inputResponses") else { return Ok(Attempted(false)) };
-        let invited =
-            answers.iter().find_map(|(key, answer)| Some((key.strip_prefix(KEY)?.to_owned(), answer.clone())));
-        let Some((id, answer)) = invited else { return Ok(Attempted(false)) };
+    /// Takes an answer about a sign-in out of a retry, and ends that sign-in or breaks off with its next question.
+    pub async fn before(
+        client: &Client,
+        caller: &Caller,
+        request: &mut Request,
+    ) -> Result<ControlFlow<Object, Attempted>, Error> {
+        let answered = request.params.object("inputResponses").and_then(|answers| {
+            answers.iter().find_map(|(key, answer)| Some((key.strip_prefix(KEY)?.to_owned(), answer.clone())))
+        });
+        let Some((step, answer)) = answered else { return Ok(ControlFlow::Continue(Attempted(false))) };
         request.params.remove("inputResponses");
-        if answer.at(&["action"]).is_some_and(|action| action.as_str().as_deref() == Some("accept")) {
-            let unfinished = |why| {
-                Error::local(
-                    ErrorKind::NotSent,
-                    format!("Not run: {why}. Repeat the call once the user has signed in."),
-                )
-            };
-            Box::pin(Invitation::outcome(&client.services, &id, PATIENCE)).await.map_err(unfinished)?;
-        }
-        Ok(Attempted(true))
+        let text = |path: &[&str]| answer.at(path).and_then(|it| it.as_str().map(String::from)).unwrap_or_default();
+        let ended = match step.as_str() {
+            _ if text(&["action"]) != "accept" => Ok(()),
+            PAGE if caller.capabilities().shows_forms() => return Ok(ControlFlow::Break(asking_for_code())),
+            PAGE => Err(Error::local(ErrorKind::NotSent, "the sign-in ends with a command that its last page shows")),
+            CODE => {
+                let code = text(&["content", CODE]);
+                Box::pin(claim(&client.setup, &client.services, caller.subject(), &code)).await.map(drop)
+            }
+            id => Box::pin(Invitation::outcome(&client.services, id, PATIENCE)).await,
+        };
+        ended.map(|()| ControlFlow::Continue(Attempted(true))).map_err(|why| {
+            Error::local(ErrorKind::NotSent, format!("Not run: {why}. Repeat the call once the user has signed in."))
+        })
     }
 
     /// Turns a failure for want of a login into an invitation, where the client can open pages.
@@ -68,7 +81,8 @@ impl Attempted {
         let server = error.data().filter(|_| may_invite).and_then(|data| data.at(&[MARK]));
         let Some(upstream) = server.and_then(|name| client.setup.upstream(&name.as_str()?)) else { return Err(error) };
         let (setup, services, person) = (&client.setup, &client.services, caller.subject());
-        let invitation = match person.is_empty() && setup.settings.public_url.is_none() {
+        let is_local = person.is_empty() && setup.settings.public_url.is_none();
+        let invitation = match is_local {
             true => Invitation::local(upstream, setup, services, person).await,
             false => Invitation::public(upstream, setup, services, person).await,
         };
@@ -77,9 +91,19 @@ impl Attempted {
             Error::local(error.kind(), format!("{error}\nA sign-in could not be started: {}", setup.secrets.mask(&why)))
         })?;
         let message = format!("Trunkline: sign in to the server {} to go on.", upstream.name);
-        let question = Request::new(method::ELICIT, object! { "mode" => "url", "message" => message, "url" => url });
-        Ok(
-            object! { "resultType" => "input_required", "inputRequests" => object! { format!("{KEY}{id}") => &question } },
-        )
+        let step = if is_local { &id } else { PAGE };
+        Ok(asking(step, object! { "mode" => "url", "message" => message, "url" => url }))
     }
+}
+
+fn asking_for_code() -> Object {
+    let message = "Trunkline: sign in, then enter the code that the last page shows.";
+    let field = json!({ "type": "string", "title": "Code" });
+    let form = json!({ "type": "object", "properties": { CODE: field }, "required": [CODE] });
+    asking(CODE, object! { "message" => message, "requestedSchema" => form })
+}
+
+fn asking(step: &str, params: Object) -> Object {
+    let question = Request::new(method::ELICIT, params);
+    object! { "resultType" => "input_required", "inputRequests" => object! { format!("{KEY}{step}") => &question } }
 }

@@ -1,6 +1,7 @@
 //! Each person's logins at the servers behind the gateway.
 
 mod asking;
+mod claim;
 mod invitation;
 mod vault;
 
@@ -10,7 +11,8 @@ use trunkline_mcp::oauth::{Credentials, OAuth, Options};
 use trunkline_mcp::{Error, ErrorKind};
 
 pub(crate) use self::asking::{Attempted, advice, needing_login};
-pub use self::invitation::{CALLBACK_PATH, Invitation, complete, confirm};
+pub use self::claim::claim;
+pub use self::invitation::{CALLBACK_PATH, Invitation, complete, receive};
 pub(crate) use self::vault::Vault;
 use crate::config::{Grant, OAuthSettings};
 use crate::upstream::{Upstream, Way};

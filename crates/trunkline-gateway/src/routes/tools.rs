@@ -1,3 +1,4 @@
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -72,7 +73,10 @@ pub fn as_result(outcome: Outcome) -> Outcome {
 
 /// The one way to a tool.
 pub async fn run(client: &Client, mut request: Request, caller: &Caller, route: Route) -> Outcome {
-    let sign_in = crate::login::Attempted::before(client, &mut request).await?;
+    let sign_in = match crate::login::Attempted::before(client, caller, &mut request).await? {
+        ControlFlow::Continue(sign_in) => sign_in,
+        ControlFlow::Break(question) => return Ok(question),
+    };
     match run_signed_in(client, request, caller, route).await {
         Err(error) => Box::pin(sign_in.after(client, caller, error)).await,
         result => result,

@@ -68,7 +68,11 @@ impl OAuth {
     ) -> Result<bool, Error> {
         let (account, _turn) = (&self.0, self.0.turn.lock().await);
         let is_better = |login: &Option<Login>| account.hold(login.as_ref()).is_some_and(|now| Some(now) != sent);
-        let login = account.load().await?;
+        let mut login = account.load().await?;
+        // Another process may have stored it long ago. Sent as it is, it would use up the one attempt that renews.
+        if let Some(due) = login.as_ref().filter(|login| login.is_due() && bearer(login) != sent) {
+            login = self.renew(bearer(due)).await?;
+        }
         if is_better(&login) {
             return Ok(true);
         }

@@ -87,6 +87,11 @@ impl OAuth {
 
     /// Ends a sign-in with the URL that the person was sent back to, and stores the login.
     pub async fn finish(&self, sign_in: SignIn, redirect: &str) -> Result<Login, Error> {
+        self.keep(self.redeem(sign_in, redirect).await?).await
+    }
+
+    /// The first half of [`OAuth::finish`], for when it has yet to be proved who signed in. It stores nothing.
+    pub async fn redeem(&self, sign_in: SignIn, redirect: &str) -> Result<Login, Error> {
         let code = sign_in.code(redirect)?;
         let fields = [
             ("grant_type", "authorization_code"),
@@ -94,7 +99,7 @@ impl OAuth {
             ("code_verifier", &sign_in.verifier),
             ("redirect_uri", &sign_in.redirect_uri),
         ];
-        self.keep(self.0.grant(sign_in.terms, sign_in.client, &fields).await?).await
+        self.0.grant(sign_in.terms, sign_in.client, &fields).await
     }
 
     /// Gets a token with the client's own credentials now. Requests do that by themselves when they need one.
@@ -122,7 +127,8 @@ impl OAuth {
         Ok(Challenge::of(response.status(), response.headers()).unwrap_or_default())
     }
 
-    async fn keep(&self, login: Login) -> Result<Login, Error> {
+    /// Stores a login in place of any other.
+    pub async fn keep(&self, login: Login) -> Result<Login, Error> {
         let kept = login.clone();
         self.change(async |_, _| Ok(Some(kept))).await.map(|_| login)
     }

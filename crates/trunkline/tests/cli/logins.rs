@@ -2,6 +2,8 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use http::Method;
@@ -100,6 +102,21 @@ async fn many_processes_refresh_once_and_an_outage_logs_nobody_out() {
 }
 
 #[tokio::test]
+async fn a_login_that_has_expired_since_another_process_made_it_is_refreshed() {
+    let (workspace, server) = workspace();
+    sign_in(&workspace, "work", true).await;
+    let client = workspace.connect(app(Era::Modern)).await;
+    account(&client, "work").await;
+    workspace.cli(&["logout", "work"]).success();
+    eventually("the logout holds", async || client.call("work__whoami", ()).await.unwrap().is_error).await;
+    server.books().lifetime = Some(1);
+    sign_in(&workspace, "work", true).await;
+    tokio::time::sleep(Duration::from_millis(1100)).await;
+    server.books().access.clear();
+    assert_eq!(account(&client, "work").await, "account-2");
+}
+
+#[tokio::test]
 async fn a_gateway_that_ends_during_a_refresh_still_stores_its_outcome() {
     let (workspace, server) = workspace();
     sign_in(&workspace, "work", true).await;
@@ -141,6 +158,39 @@ fn client_credentials_need_no_login_and_other_servers_have_none() {
     assert_mentions(&workspace.cli(&["login", "keyed"]).failure(2), &["no Authorization header"]);
 }
 
+/// Signs in at a link, as a browser would if `origin` were the public URL. Gives the code on the last page.
+async fn code_from(link: &str, origin: &str) -> String {
+    let redirect = get(link.trim()).await.1.replace("http://localhost:1", origin);
+    let (_, page) = get(&redirect).await;
+    assert_eq!(get(&redirect).await.0, 400);
+    page.split_once("?code=").unwrap().1[..14].to_owned()
+}
+
+#[tokio::test]
+async fn in_a_team_the_app_asks_for_the_code_that_the_browser_shows() {
+    for era in ERAS {
+        let (workspace, server) = workspace();
+        workspace.configure_with(json!({ "work": server.entry() }), json!({ "publicUrl": "http://localhost:1" }));
+        let (gateway, token) = (workspace.serve_http(&[]), workspace.cli(&["token", "create", "ada"]).success());
+        let (origin, shown) = (gateway.url(""), Arc::new(Mutex::new(String::new())));
+        let person = app(era).on_elicitation(move |question: Elicitation| {
+            let (origin, shown) = (origin.clone(), shown.clone());
+            async move {
+                if let Some(link) = question.url {
+                    let code = code_from(&link, &origin).await;
+                    *shown.lock().unwrap() = code;
+                    return Elicited::Accept(Extra::new());
+                }
+                let code = shown.lock().unwrap().to_uppercase();
+                Elicited::Accept(Extra::from_iter([("code".to_owned(), json!(code))]))
+            }
+        });
+        let bearer = format!("Bearer {}", token.trim());
+        let remote = Remote::new(&gateway.url("/mcp")).unwrap().header("Authorization", &bearer).unwrap();
+        assert_eq!(account(&person.connect(remote).await.unwrap(), "work").await, "account-1");
+    }
+}
+
 #[tokio::test]
 async fn in_a_team_each_person_has_their_own_login_and_their_token_stays_here() {
     let (workspace, server) = workspace();
@@ -160,11 +210,13 @@ async fn in_a_team_each_person_has_their_own_login_and_their_token_stays_here() 
 
     assert_eq!(get(&gateway.url("/servers/work/login")).await.0, 401);
     let (_, page) = fetch(Method::GET, &gateway.url("/servers/work/login"), Some(&ada)).await;
-    let redirect = get(page.trim()).await.1.replace("http://localhost:1", &gateway.url(""));
-    assert_mentions(&get(&redirect).await.1, &["for calls by ada"]);
+    let claim = gateway.url(&format!("/servers/work/login?code={}", code_from(&page, &gateway.url("")).await));
+    // Had a colleague followed the link, neither of the two could make it a login alone.
     assert_mentions(&refusal(&client).await, &["needs a login"]);
-    assert_eq!(fetch(Method::POST, &redirect, None).await.0, 200);
-    assert_eq!(fetch(Method::POST, &redirect, None).await.0, 400);
+    assert_eq!(fetch(Method::POST, &gateway.url("/servers/work/login?code=0"), Some(&ada)).await.0, 409);
+    for (token, status) in [(None, 401), (Some(&*mine), 409), (Some(&*ada), 200), (Some(&*ada), 409)] {
+        assert_eq!(fetch(Method::POST, &claim, token).await.0, status);
+    }
     assert_eq!(account(&client, "work").await, "account-2");
     assert_eq!(account(&connect(&mine).await, "work").await, "account-1");
     let books = server.books();

@@ -102,6 +102,7 @@ impl Site {
 
     async fn page(&self, request: Request<()>) -> Result<Response<Body>, Refusal> {
         let (setup, services) = (self.gateway.setup(), self.gateway.services());
+        let query = request.uri().query().unwrap_or_default();
         match request.uri().path().trim_end_matches('/') {
             "/healthz" => Ok(plain("ok\n")),
             "/readyz" => match services.store.check().await {
@@ -112,18 +113,20 @@ impl Site {
                 self.visitor(&request).await?;
                 Ok(plain(&metrics.render(services.in_flight.len())))
             }
-            CALLBACK_PATH if setup.settings.public_url.is_some() => {
-                let query = request.uri().query().unwrap_or_default();
-                Ok(login::confirm(&setup, services, query, request.method() == Method::POST).await)
-            }
+            CALLBACK_PATH if setup.settings.public_url.is_some() => Ok(login::receive(&setup, services, query).await),
             path if let Some(label) = label_in(path, "/login") => {
-                let person = self.visitor(&request).await?;
-                let invitation =
-                    Invitation::public(setup.upstream(label).ok_or_else(not_found)?, &setup, services, &person.subject)
-                        .await;
-                let refusal =
-                    |why: trunkline_mcp::Error| Refusal::new(StatusCode::CONFLICT, setup.secrets.mask(&why.message()));
-                Ok(plain(&format!("{}\n", invitation.map_err(refusal)?.url)))
+                let person = &self.visitor(&request).await?.subject;
+                let upstream = setup.upstream(label).ok_or_else(not_found)?;
+                let line = if request.method() == Method::POST {
+                    let code = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "code");
+                    let server = login::claim(&setup, services, person, &code.unwrap_or_default().1).await;
+                    server.map(|server| format!("Signed in to {server}."))
+                } else {
+                    Invitation::public(upstream, &setup, services, person).await.map(|invitation| invitation.url)
+                };
+                let line =
+                    line.map_err(|why| Refusal::new(StatusCode::CONFLICT, setup.secrets.mask(&why.message())))?;
+                Ok(plain(&format!("{line}\n")))
             }
             path if let Some(described) = path.strip_prefix(METADATA_PATH) => {
                 let described = if described.is_empty() { "/mcp" } else { described };

@@ -24,6 +24,8 @@ pub struct Books {
     pub grants: HashMap<String, (String, String)>,
     pub sign_ins: usize,
     pub refreshes: usize,
+    /// Of access tokens, in seconds. It is an hour unless it is set.
+    pub lifetime: Option<u32>,
     pub is_token_endpoint_down: bool,
     pub needed_scope: &'static str,
     /// Every bearer token that has come to `/mcp`.
@@ -133,10 +135,10 @@ impl Protected {
                     None => Some(("machine".to_owned(), fields["scope"].clone())),
                 };
                 let Some(grant) = grant else { return reply(400, None, json!({ "error": "invalid_grant" })) };
-                let (access, refresh) = (unguessable(), unguessable());
+                let (access, refresh, lifetime) = (unguessable(), unguessable(), books.lifetime.unwrap_or(3600));
                 books.access.insert(access.clone(), grant.clone());
                 books.grants.insert(refresh.clone(), grant);
-                json!({ "access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": 3600 })
+                json!({ "access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": lifetime })
             }
             "/revoke" => json!(books.grants.remove(&fields["token"]).is_some()),
             _ => json!({}),
