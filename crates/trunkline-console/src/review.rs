@@ -44,7 +44,7 @@ pub async fn list(gateway: &Gateway) -> Answer {
         json!({
             "id": call.id(),
             "time": call.time,
-            "client": call.client,
+            "client": call.asker(),
             "tool": call.tool,
             "arguments": call.shown_arguments(usize::MAX),
             "why": summary(&call.reasons),

@@ -40,7 +40,9 @@ impl Setup {
             };
             value.as_str().and_then(|text| surroundings.expand(text, &mut note).ok()).inspect(|text| note(name, text));
         }
-        surroundings.variables.get("TRUNKLINE_TOKEN").inspect(|token| secrets.add(token, "trunkline"));
+        for name in ["TRUNKLINE_TOKEN", "TRUNKLINE_KEY"] {
+            surroundings.variables.get(name).inspect(|secret| secrets.add(secret, "trunkline"));
+        }
         let model_key = config.settings.model.api_key.as_ref().map(|key| surroundings.expand(key, &mut |_, _| {}));
         let model_key = model_key.and_then(Result::ok).unwrap_or_default();
         secrets_in("apiKey", &model_key).into_iter().for_each(|key| secrets.add(key, "trunkline"));
@@ -53,6 +55,15 @@ impl Setup {
             surroundings,
             file: config.file,
         }
+    }
+
+    /// Whether a variable is one of the gateway's own secrets, whatever its name. With the store's URL, a server could
+    /// act as an administrator.
+    pub(crate) fn is_own_secret(&self, name: &str, value: &str) -> bool {
+        let Settings { model, store, identity_provider, .. } = &self.settings;
+        let introspection = identity_provider.as_ref().and_then(|provider| provider.introspection.as_ref());
+        let mut own = model.api_key.iter().chain(store).chain(introspection.map(|client| &client.client_secret));
+        own.any(|setting| setting == value || setting.contains(&format!("${{{name}}}")))
     }
 
     pub fn upstream(&self, name: &str) -> Option<&Arc<Upstream>> {

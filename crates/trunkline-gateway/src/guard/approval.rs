@@ -103,6 +103,14 @@ impl Pending {
         &self.digest[..8]
     }
 
+    /// The client, and in a team whose it is: many people have the same app.
+    pub fn asker(&self) -> String {
+        match self.person.is_empty() || self.person == self.client {
+            true => self.client.clone(),
+            false => format!("{} of {}", self.client, self.person),
+        }
+    }
+
     /// The rules that say to ask.
     pub fn rules(&self) -> impl Iterator<Item = String> {
         self.reasons.iter().filter_map(|reason| if let Reason::Rule(name) = reason { Some(name.clone()) } else { None })

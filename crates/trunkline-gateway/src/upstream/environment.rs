@@ -26,7 +26,7 @@ pub fn is_withheld(name: &str, value: &str, setup: &Setup) -> bool {
         ["_PROXY", "INDEX_URL", "_INDEX", "_REGISTRY"].iter().any(|ending| name.to_uppercase().ends_with(ending));
     let mut configured = setup.upstreams.iter().flat_map(|upstream| &upstream.secrets);
     name.starts_with("TRUNKLINE_")
-        || setup.settings.model.api_key.as_ref().is_some_and(|key| key.contains(&format!("${{{name}}}")))
+        || setup.is_own_secret(name, value)
         || (is_secret_name(name) && !name.starts_with("GIT_CONFIG_") && !std::path::Path::new(value).is_file())
         || (!is_route && looks_like_credential(value))
         || configured.any(|secret| secret.len() >= SHORTEST && value.contains(secret))

@@ -46,7 +46,7 @@ impl Review {
             return Ok(ExitCode::SUCCESS);
         }
         for call in &review.calls {
-            let heading = format!("{} wants to call {}", call.client, call.tool);
+            let heading = format!("{} wants to call {}", call.asker(), call.tool);
             let age = jiff::Timestamp::now().duration_since(call.time).as_mins();
             terminal::print_styled(format_args!(
                 "{} ({age} min ago){}",

@@ -60,6 +60,29 @@ async fn processes_results_and_approvals_are_one_persons() {
 }
 
 #[tokio::test]
+async fn review_says_whose_app_asks() {
+    let (workspace, mock) = Workspace::with_mock();
+    let settings = json!({ "policy": [{ "tool": "mock__write", "action": "ask" }] });
+    workspace.configure_with(json!({ "mock": mock.entry() }), settings);
+    let (gateway, token) = (workspace.serve_http(&["--app", "cursor"]), create(&workspace, "ada"));
+    failure(&connect(&gateway, Era::Modern, &token).await, "mock__write", json!({})).await;
+    assert_mentions(&workspace.cli(&["review"]).success(), &["cursor of ada wants to call mock__write"]);
+}
+
+#[tokio::test]
+async fn the_gateways_own_secrets_reach_neither_a_server_nor_the_audit() {
+    const KEY: &str = "made up for this test and long enough";
+    let workspace = Workspace::new().env("PLAIN_NAME", "made-up-for-this-test").env("TRUNKLINE_KEY", KEY);
+    let client = json!({ "clientId": "gateway", "clientSecret": "${PLAIN_NAME}" });
+    let settings = json!({ "identityProvider": { "issuer": "http://localhost:1", "introspection": client } });
+    workspace.configure_with(json!({ "mock": workspace.mock("mock").entry() }), settings);
+    let client = workspace.connect(app(Era::Modern)).await;
+    assert_eq!(report(&client, "mock__look").await["env"].get("PLAIN_NAME"), None);
+    assert_mentions(&failure(&client, "mock__look", json!({ "text": KEY })).await, &["a secret"]);
+    assert!(!workspace.cli(&["audit", "--json"]).success().contains(KEY));
+}
+
+#[tokio::test]
 async fn health_is_open_and_metrics_need_a_token() {
     let (workspace, mock) = Workspace::with_mock();
     assert_eq!(fetch(Method::GET, &workspace.serve_http(&[]).url("/metrics"), Some(TOKEN)).await.0, 404);
