@@ -16,37 +16,73 @@ use crate::gateway::Entrance;
 use crate::guard::flow::Flow;
 use crate::guard::policy::Who;
 use crate::guard::subject::Subject;
-use crate::upstream::{Instance, Watcher};
+use crate::upstream::{Instance, Lease, Upstream, Watcher};
 use crate::view::{Audience, List, View};
-use crate::{Gateway, Services, Setup};
+use crate::{Services, Setup};
 
 /// How long the handshake and the first list together wait for servers whose catalogs are not stored.
 const FIRST_WAIT: Duration = Duration::from_millis(4800);
 const REVIEW_WAIT: Duration = Duration::from_millis(150);
 const MOST_LINKS: usize = 10_000;
 
+/// A client's place in the gateway, which outlasts edits of the configuration.
+pub(crate) struct Seat {
+    entrance: Entrance,
+    current: Mutex<Arc<Client>>,
+    caller: Caller,
+}
+
+impl Seat {
+    pub fn new(entrance: &Entrance, caller: &Caller) -> Arc<Seat> {
+        let current = Mutex::new(Client::new(entrance, caller, None));
+        Arc::new(Seat { entrance: entrance.clone(), current, caller: caller.aside() })
+    }
+
+    pub fn client(&self) -> Arc<Client> {
+        self.current.lock().clone()
+    }
+
+    /// Moves on to the gateway's present configuration, and tells the client what that changes.
+    pub fn renew(&self) {
+        let before = self.client();
+        let client = Client::new(&self.entrance, &self.caller, Some(&before));
+        *self.current.lock() = client.clone();
+        let unannounced = before.views.lock().outdated.take();
+        let known = unannounced.unwrap_or_else(|| before.view());
+        before.is_replaced.store(true, Ordering::Relaxed);
+        if before.is_settled.load(Ordering::Relaxed) {
+            client.views.lock().seniors = known.seniors();
+            client.is_settled.store(true, Ordering::Relaxed);
+            client.announce_changes_since(&before, &known);
+        }
+    }
+}
+
+/// A client under one configuration. What must outlast an edit is shared with its successor.
 pub struct Client {
     pub setup: Arc<Setup>,
     pub services: Arc<Services>,
-    /// The app, as `--app` says.
+    /// The app, as its token or `--app` says.
     pub app: Option<String>,
     /// What the client calls itself.
     pub agent: String,
     identity: Option<Identity>,
     /// The person has said yes beforehand, as with `call --yes`.
     pub approves_all: bool,
-    pub(crate) flow: Mutex<Flow>,
+    pub(crate) flow: Arc<Mutex<Flow>>,
     pub instances: Vec<Arc<Instance>>,
     pub audience: Audience,
-    pub context: Context,
-    pub events: Events,
+    leases: Vec<Arc<Lease>>,
+    pub context: Arc<Context>,
+    pub events: Arc<Events>,
     /// Set until the client has been told that its servers' state was lost.
-    pub has_lapsed: AtomicBool,
+    pub has_lapsed: Arc<AtomicBool>,
     /// The servers that results have linked to URIs of, oldest first.
-    links: Mutex<IndexMap<String, String>>,
+    links: Arc<Mutex<IndexMap<String, String>>>,
     /// `None` where the client would rather wait than see less.
     patience: Option<Instant>,
     is_settled: AtomicBool,
+    is_replaced: AtomicBool,
     views: Mutex<Views>,
     this: Weak<Client>,
 }
@@ -60,15 +96,27 @@ struct Views {
 }
 
 impl Client {
-    pub fn new(gateway: &Gateway, entrance: &Entrance, caller: &Caller) -> Arc<Client> {
-        let setup = gateway.setup();
+    fn new(entrance: &Entrance, caller: &Caller, before: Option<&Client>) -> Arc<Client> {
+        let claim = |name: &str| caller.identity()?.claims.get(name)?.as_str().map(str::to_owned);
+        let app = claim("trunkline/app").or_else(|| entrance.app.clone());
+        let profile = claim("trunkline/profile").or_else(|| entrance.profile.clone());
+        let (gateway, whole) = (&entrance.gateway, entrance.gateway.setup());
+        let setup = whole.for_app(app.as_deref(), profile.as_deref(), entrance.is_person);
+        let lease = |upstream: &Arc<Upstream>| {
+            let mut held = before.into_iter().flat_map(|before| &before.leases);
+            let kept = held.find(|lease| lease.0.upstream.is_same_as(upstream)).cloned();
+            kept.inspect(|lease| lease.0.reconfigure(&whole))
+                .unwrap_or_else(|| gateway.instance(upstream, &whole, caller))
+        };
         let upstreams =
             setup.upstreams.iter().filter(|upstream| entrance.only.as_ref().is_none_or(|only| *only == upstream.name));
-        let instances: Vec<_> = upstreams.map(|upstream| gateway.instance(upstream, &setup, caller)).collect();
+        let leases: Vec<_> = upstreams.map(lease).collect();
         let agent: String = caller.client_info().map(|info| info.name.chars().take(100).collect()).unwrap_or_default();
-        let context = match entrance.is_chat {
-            true => Context::for_chat(&setup.settings),
-            false => Context::new(&setup.settings, entrance.app.as_deref(), &agent, entrance.is_person),
+        let sizes = |it: &Setup| (it.settings.discovery, it.settings.max_result_chars, it.settings.long_call_seconds);
+        let context = match before.filter(|before| sizes(&before.setup) == sizes(&setup)) {
+            Some(before) => before.context.clone(),
+            None if entrance.is_chat => Arc::new(Context::for_chat(&setup.settings)),
+            None => Arc::new(Context::new(&setup.settings, app.as_deref(), &agent, entrance.is_person)),
         };
         let client = Arc::new_cyclic(|this| Client {
             audience: Audience {
@@ -78,19 +126,21 @@ impl Client {
             },
             context,
             services: gateway.services().clone(),
-            app: entrance.app.clone(),
+            app,
             agent,
             identity: caller.identity().cloned(),
             approves_all: entrance.approves_all,
-            flow: Mutex::default(),
-            events: Events::default(),
-            has_lapsed: AtomicBool::new(caller.peer().has_lapsed()),
-            links: Mutex::default(),
+            flow: before.map(|before| before.flow.clone()).unwrap_or_default(),
+            events: before.map(|before| before.events.clone()).unwrap_or_default(),
+            has_lapsed: before.map_or_else(|| Arc::new(caller.peer().has_lapsed().into()), |it| it.has_lapsed.clone()),
+            links: before.map(|before| before.links.clone()).unwrap_or_default(),
             patience: (!entrance.is_person).then(|| Instant::now() + FIRST_WAIT),
             is_settled: AtomicBool::new(false),
+            is_replaced: AtomicBool::new(false),
             views: Mutex::default(),
             this: this.clone(),
-            instances,
+            instances: leases.iter().map(|lease| lease.0.clone()).collect(),
+            leases,
             setup,
         });
         for instance in &client.instances {
@@ -184,9 +234,13 @@ impl Client {
     /// Tells the client of each list that is different now.
     fn announce_changes(&self) {
         let Some(outdated) = self.views.lock().outdated.take() else { return };
+        self.announce_changes_since(self, &outdated);
+    }
+
+    fn announce_changes_since(&self, before: &Client, known: &View) {
         let view = self.view();
         for list in List::ALL {
-            if self.list(&outdated, list) != self.list(&view, list) {
+            if before.list(known, list) != self.list(&view, list) {
                 self.events.emit(&list.terms().3);
             }
         }
@@ -199,7 +253,7 @@ impl Watcher for Client {
         // Until the client has been given a list, it knows no names and needs no news.
         let Some(replaced) = views.current.take().filter(|_| self.is_settled.load(Ordering::Relaxed)) else { return };
         views.seniors = replaced.seniors();
-        if views.outdated.is_some() {
+        if views.outdated.is_some() || self.is_replaced.load(Ordering::Relaxed) {
             return;
         }
         views.outdated = Some(replaced);
@@ -209,11 +263,5 @@ impl Watcher for Client {
             tokio::time::sleep(Duration::from_millis(20)).await;
             client.upgrade().inspect(|client| client.announce_changes());
         });
-    }
-}
-
-impl Drop for Client {
-    fn drop(&mut self) {
-        self.instances.iter().filter(|instance| !instance.upstream.entry.shared).for_each(|instance| instance.stop());
     }
 }

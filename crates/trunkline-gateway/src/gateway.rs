@@ -1,13 +1,14 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use trunkline_mcp::protocol::names::method;
 use trunkline_mcp::{BoxFuture, Caller, Outcome, Provider, Request};
 
-use crate::client::Client;
-use crate::upstream::{Instance, Upstream};
+use crate::client::{Client, Seat};
+use crate::upstream::{Instance, Lease, Upstream};
 use crate::{Home, Services, Setup, routes};
 
 /// Many servers as one provider. Clones are handles to the same gateway.
@@ -15,16 +16,19 @@ use crate::{Home, Services, Setup, routes};
 pub struct Gateway(Arc<Inner>);
 
 struct Inner {
-    setup: Arc<Setup>,
+    setup: Mutex<Arc<Setup>>,
+    /// The clients to tell of a new configuration.
+    seats: Mutex<Vec<Weak<Seat>>>,
     services: Arc<Services>,
     /// The instances of `shared` servers, by fingerprint.
-    shared: Mutex<HashMap<String, Arc<Instance>>>,
+    shared: Mutex<HashMap<String, Arc<Lease>>>,
 }
 
 /// A way into the gateway, for one kind of client.
 #[derive(Clone)]
 pub struct Entrance {
-    gateway: Gateway,
+    pub(crate) gateway: Gateway,
+    pub(crate) profile: Option<String>,
     pub(crate) only: Option<String>,
     /// For the person themselves, who would rather wait for a server than not see it.
     pub(crate) is_person: bool,
@@ -37,11 +41,16 @@ impl Gateway {
     /// `program` is the `trunkline` binary, which the gateway runs for its watchdog and its sandboxes.
     pub async fn open(home: Home, setup: Setup, program: Option<PathBuf>) -> io::Result<Gateway> {
         let services = Services::open(home, &setup.settings, program).await?;
-        Ok(Gateway(Arc::new(Inner { setup: Arc::new(setup), services, shared: Mutex::default() })))
+        Ok(Gateway(Arc::new(Inner {
+            setup: Mutex::new(Arc::new(setup)),
+            seats: Mutex::default(),
+            services,
+            shared: Mutex::default(),
+        })))
     }
 
     pub fn setup(&self) -> Arc<Setup> {
-        self.0.setup.clone()
+        self.0.setup.lock().clone()
     }
 
     pub fn services(&self) -> &Arc<Services> {
@@ -50,15 +59,33 @@ impl Gateway {
 
     /// The entrance for apps.
     pub fn entrance(&self) -> Entrance {
-        Entrance { gateway: self.clone(), only: None, is_person: false, is_chat: false, app: None, approves_all: false }
+        Entrance {
+            gateway: self.clone(),
+            profile: None,
+            only: None,
+            is_person: false,
+            is_chat: false,
+            app: None,
+            approves_all: false,
+        }
     }
 
-    pub(crate) fn instance(&self, upstream: &Arc<Upstream>, setup: &Arc<Setup>, caller: &Caller) -> Arc<Instance> {
-        let make = || Instance::new(upstream.clone(), setup.clone(), self.0.services.clone(), caller);
+    pub(crate) fn instance(&self, upstream: &Arc<Upstream>, setup: &Arc<Setup>, caller: &Caller) -> Arc<Lease> {
+        let make = || Arc::new(Lease(Instance::new(upstream.clone(), setup.clone(), self.0.services.clone(), caller)));
         match upstream.entry.shared {
             true => self.0.shared.lock().entry(upstream.fingerprint.clone()).or_insert_with(make).clone(),
             false => make(),
         }
+    }
+
+    /// Puts another configuration in force. Calls in flight end under the one that they began with.
+    pub fn apply(&self, setup: Arc<Setup>) {
+        *self.0.setup.lock() = setup.clone();
+        let is_kept = |lease: &Lease| setup.upstreams.iter().any(|upstream| upstream.is_same_as(&lease.0.upstream));
+        self.0.shared.lock().retain(|_, lease| is_kept(lease));
+        self.0.shared.lock().values().for_each(|lease| lease.0.reconfigure(&setup));
+        let seats: Vec<_> = self.0.seats.lock().iter().filter_map(Weak::upgrade).collect();
+        seats.iter().for_each(|seat| seat.renew());
     }
 
     /// Ends every server's process or session, and waits until they have ended.
@@ -83,6 +110,11 @@ impl Entrance {
         Entrance { is_person: true, ..self }
     }
 
+    /// Says which profile applies here.
+    pub fn with_profile(self, profile: Option<String>) -> Entrance {
+        Entrance { profile, ..self }
+    }
+
     /// Lets every call through that would have asked: the person has said yes beforehand.
     pub fn approving(self, approves_all: bool) -> Entrance {
         Entrance { approves_all, ..self }
@@ -95,12 +127,35 @@ impl Entrance {
 
     /// What the gateway holds for the client behind `caller`.
     pub fn client(&self, caller: &Caller) -> Arc<Client> {
-        caller.peer().state(|| Client::new(&self.gateway, self, caller))
+        let take_seat = || {
+            let (seat, mut seats) = (Seat::new(self, caller), self.gateway.0.seats.lock());
+            seats.retain(|other| other.strong_count() > 0);
+            seats.push(Arc::downgrade(&seat));
+            seat
+        };
+        caller.peer().state(take_seat).client()
     }
 }
 
 impl Provider for Entrance {
     fn call<'a>(&'a self, request: Request, caller: &'a Caller) -> BoxFuture<'a, Outcome> {
-        routes::answer(self.client(caller), request, caller)
+        let client = self.client(caller);
+        let is_listing =
+            || request.method().ends_with("/list") || matches!(request.method(), method::DISCOVER | method::LISTEN);
+        if !client.setup.is_locked || is_listing() {
+            return routes::answer(client, request, caller);
+        }
+        // The guard must know every server's secrets before anything is sent to one.
+        Box::pin(async move {
+            while let locked = self.gateway.setup()
+                && locked.is_locked
+            {
+                let unlocked = locked.unlocked().await;
+                if Arc::ptr_eq(&locked, &self.gateway.setup()) {
+                    self.gateway.apply(unlocked);
+                }
+            }
+            routes::answer(self.client(caller), request, caller).await
+        })
     }
 }

@@ -32,6 +32,15 @@ impl Home {
     pub fn config_file(&self) -> PathBuf {
         self.config.join("config.json")
     }
+
+    pub fn secrets_file(&self) -> PathBuf {
+        self.config.join("secrets.json")
+    }
+}
+
+/// Whether Trunkline itself is to download nothing.
+pub fn is_offline() -> bool {
+    std::env::var_os("TRUNKLINE_OFFLINE").is_some_and(|value| value != "0" && !value.is_empty())
 }
 
 /// Makes a folder that only its owner can enter.
@@ -62,6 +71,23 @@ pub fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
 }
 
+/// Replaces a file in one step, through a link if it is one, and with the permissions that it had. A new one is private.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let draft = draft(&path, bytes)?;
+    if let Ok(old) = path.metadata() {
+        draft.as_file().set_permissions(old.permissions()).map_err(|error| at(&path, error))?;
+    }
+    draft.persist(&path).map(drop).map_err(|lost| at(&path, lost.error))
+}
+
+pub fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).map_err(|error| at(path, error)),
+    }
+}
+
 /// A private file beside `path`, safely on disk and ready to take its place.
 fn draft(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
@@ -75,8 +101,12 @@ fn draft(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
 
 /// Reads a file as people save it: UTF-8, or whatever its byte order mark says.
 pub fn read_text(path: &Path) -> io::Result<String> {
-    let bytes = std::fs::read(path).map_err(|error| at(path, error))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
+    decode(path, &std::fs::read(path).map_err(|error| at(path, error))?)
+}
+
+/// `path` is only for messages.
+pub fn decode(path: &Path, bytes: &[u8]) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.into_owned()),
         (text, _, true) => {
             let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;

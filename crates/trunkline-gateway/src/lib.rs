@@ -13,6 +13,8 @@ mod docs;
 mod gateway;
 pub mod guard;
 pub mod home;
+pub mod hosts;
+mod live;
 mod local;
 pub mod login;
 pub mod model;

@@ -60,8 +60,10 @@ impl Global {
 
     pub async fn gateway(&self, bare: &BareServer) -> Result<Gateway> {
         let home = Home::find()?;
-        let setup = Setup::new(Config::load(&home, &self.source(bare))?, Surroundings::of_process());
-        Ok(Gateway::open(home, setup, std::env::current_exe().ok()).await?)
+        let setup = Setup::new(Config::load(&home, &self.source(bare))?, Surroundings::of_process().with_vault(&home));
+        let gateway = Gateway::open(home, setup, std::env::current_exe().ok()).await?;
+        gateway.follow_edits(self.source(bare));
+        Ok(gateway)
     }
 
     /// Runs `work` as the gateway's client, and ends the servers afterwards, also on Ctrl-C.

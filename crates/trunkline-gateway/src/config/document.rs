@@ -10,6 +10,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::{ConfigError, ServerEntry, Settings};
+use crate::hosts::Host;
 
 const SERVER_LISTS: [&str; 2] = ["mcpServers", "servers"];
 const SETTINGS: &str = "trunkline";
@@ -28,6 +29,13 @@ impl Document {
     /// `path` is only for messages.
     pub fn parse(path: &Path, text: String) -> Result<Document, ConfigError> {
         let mut document = Document { path: path.to_owned(), text, value: Value::Null };
+        if document.is_toml() {
+            document.value = toml_edit::de::from_str(&document.text).map_err(|error| {
+                let start = error.span().map_or(0, |span| span.start);
+                document.error_at(start, format!("this is not valid TOML: {}", error.message()))
+            })?;
+            return Ok(document);
+        }
         let value = match document.syntax() {
             Ok(None) => Value::Object(Default::default()),
             Ok(Some(root @ ast::Value::Object(_))) => {
@@ -49,6 +57,52 @@ impl Document {
         Ok(document)
     }
 
+    /// By the file's name, or for pasted text by a table's heading.
+    pub fn is_toml(&self) -> bool {
+        self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"))
+            || self.text.lines().any(|line| line.trim_start().starts_with("[mcp_servers"))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// `null` where there is nothing.
+    pub fn at(&self, path: &[impl AsRef<str>]) -> &Value {
+        path.iter().fold(&self.value, |value, key| &value[key.as_ref()])
+    }
+
+    /// The servers of a file that may be any app's.
+    pub fn any_servers(&self, host: Option<Host>) -> Result<IndexMap<String, ServerEntry>, ConfigError> {
+        if self.value.get(SETTINGS).is_some() {
+            return self.servers();
+        }
+        let listing = crate::hosts::read(self, host)?;
+        if listing.servers.is_empty() && !self.value[SERVER_LISTS[0]].is_object() {
+            return Err(self.no_servers());
+        }
+        let mut servers = IndexMap::new();
+        for found in listing.servers {
+            let is_taken = servers.contains_key(&found.name);
+            servers
+                .insert(if is_taken { format!("{}-{}", found.name, servers.len()) } else { found.name }, found.entry);
+        }
+        Ok(servers)
+    }
+
+    pub fn no_servers(&self) -> ConfigError {
+        self.error_at(0, "no servers were found; list them under \"mcpServers\"")
+    }
+
+    /// The key that the servers stand under.
+    pub fn server_list(&self) -> &'static str {
+        SERVER_LISTS.into_iter().find(|list| self.value.get(list).is_some()).unwrap_or(SERVER_LISTS[0])
+    }
+
     fn syntax(&self) -> Result<Option<ast::Value<'_>>, jsonc_parser::errors::ParseError> {
         // Loose escapes would read the Windows path "C:\Users" as "C:Users" without a word.
         let options = jsonc_parser::ParseOptions { allow_extended_string_escapes: false, ..Default::default() };
@@ -57,13 +111,11 @@ impl Document {
 
     pub fn servers(&self) -> Result<IndexMap<String, ServerEntry>, ConfigError> {
         self.refuse_near_misses(&[], &[SERVER_LISTS[0], SETTINGS])?;
-        let Some(list) = SERVER_LISTS.into_iter().find(|list| self.value.get(list).is_some()) else {
-            return match self.value.get(SETTINGS).is_some() || self.value.as_object().is_some_and(|all| all.is_empty())
-            {
-                true => Ok(IndexMap::new()),
-                false => Err(self.error_at(0, "no servers were found; list them under \"mcpServers\"")),
-            };
-        };
+        let list = self.server_list();
+        let is_ours = |key: &String| [SETTINGS, "$schema"].contains(&key.as_str());
+        if self.value.get(list).is_none() && self.value.as_object().is_some_and(|all| !all.keys().all(is_ours)) {
+            return Err(self.no_servers());
+        }
         let servers: IndexMap<String, ServerEntry> = self.typed(list)?;
         for name in servers.keys() {
             self.refuse_near_misses(&[list, name], ServerEntry::KEYS)?;
@@ -94,20 +146,25 @@ impl Document {
 
     fn typed<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, ConfigError> {
         let Some(value) = self.value.get(key).filter(|value| !value.is_null()) else { return Ok(T::default()) };
+        self.convert(&[key], value)
+    }
+
+    /// Reads a value that stands for the one at `path`.
+    pub(crate) fn convert<T: DeserializeOwned>(&self, path: &[&str], value: &Value) -> Result<T, ConfigError> {
         serde_path_to_error::deserialize(value).map_err(|error| {
             let steps = error.path().iter().filter_map(|segment| match segment {
                 Segment::Map { key } => Some(key.clone()),
                 Segment::Seq { index } => Some(index.to_string()),
                 _ => None,
             });
-            let path: Vec<String> = [key.to_owned()].into_iter().chain(steps).collect();
+            let path: Vec<String> = path.iter().map(|key| (*key).to_owned()).chain(steps).collect();
             self.error(&path.iter().map(String::as_str).collect::<Vec<_>>(), with_suggestion(error.inner().to_string()))
         })
     }
 
     /// Other apps' keys are allowed beside ours, so only one that is nearly ours is known to be a slip.
-    fn refuse_near_misses(&self, path: &[&str], known: &[&str]) -> Result<(), ConfigError> {
-        let object = path.iter().fold(&self.value, |value, key| &value[key]).as_object();
+    pub(crate) fn refuse_near_misses(&self, path: &[&str], known: &[&str]) -> Result<(), ConfigError> {
+        let object = self.at(path).as_object();
         for key in object.into_iter().flat_map(|object| object.keys()).filter(|key| !known.contains(&key.as_str())) {
             let plain = |key: &str| key.to_lowercase().replace(['_', '-'], "");
             let is_near =
@@ -123,6 +180,20 @@ impl Document {
 
     /// An error about the value at `path`.
     pub fn error(&self, path: &[&str], reason: impl std::fmt::Display) -> ConfigError {
+        let start = if self.is_toml() { self.toml_offset(path) } else { self.json_offset(path) };
+        self.error_at(start, format!("{}: {reason}", path.join(".")))
+    }
+
+    fn toml_offset(&self, path: &[&str]) -> usize {
+        let Ok(root) = toml_edit::Document::parse(&self.text) else { return 0 };
+        let steps = path.iter().scan(root.as_item(), |item, key| {
+            *item = item.get(key)?;
+            Some(item.span())
+        });
+        steps.flatten().last().map_or(0, |span| span.start)
+    }
+
+    fn json_offset(&self, path: &[&str]) -> usize {
         let root = self.syntax().ok().flatten();
         let (mut node, mut start) = (root.as_ref(), 0);
         for step in path {
@@ -135,7 +206,7 @@ impl Document {
             };
             (node, start) = next.map_or((None, start), |(next, start)| (Some(next), start));
         }
-        self.error_at(start, format!("{}: {reason}", path.join(".")))
+        start
     }
 
     fn error_at(&self, offset: usize, reason: impl std::fmt::Display) -> ConfigError {

@@ -1,11 +1,16 @@
 //! What the person has asked for, as they wrote it. [`crate::Setup`] is what it comes to.
 
 mod document;
+mod edit;
+mod profile;
+pub mod project;
 mod rules;
+mod schema;
 mod server;
 mod settings;
 mod team;
 pub mod variables;
+pub mod vault;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -13,13 +18,19 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 pub use self::document::Document;
+pub use self::edit::Editor;
+pub use self::profile::Profile;
+use self::project::Project;
 pub use self::rules::{
     Action, Actions, Class, Condition, FixedArguments, Hook, Label, Labelling, Moment, Rate, Rule, Sandbox,
 };
+pub use self::schema::schema;
 pub use self::server::{Kind, Selection, ServerEntry, Text};
 pub use self::settings::{Discovery, SearchSettings, Settings};
 pub use self::team::{Grant, IdentityProvider, OAuthChoice, OAuthSettings};
+use self::variables::Surroundings;
 use crate::Home;
+use crate::hosts::Host;
 
 /// Which configuration to use.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +50,10 @@ pub struct Config {
     pub settings: Settings,
     /// The file that the servers came from.
     pub file: PathBuf,
+    /// The project's file, whether or not it is approved.
+    pub project: Option<Project>,
+    /// The files whose changes may change this.
+    pub watched: Vec<PathBuf>,
 }
 
 /// A fault in a configuration, with its file and line where they are known.
@@ -61,11 +76,23 @@ impl From<std::io::Error> for ConfigError {
 
 impl Config {
     pub fn load(home: &Home, source: &Source) -> Result<Config, ConfigError> {
+        Config::load_in(home, source, &Surroundings::of_process().folder)
+    }
+
+    /// For a gateway that works in `folder`.
+    pub fn load_in(home: &Home, source: &Source, folder: &Path) -> Result<Config, ConfigError> {
         let own = home.config_file();
-        let own = if own.exists() { Config::read(&own)? } else { Config { file: own, ..Config::default() } };
+        let own = if own.exists() {
+            Config::read(&own, Document::servers)?
+        } else {
+            Config { file: own, ..Config::default() }
+        };
         let mut config = match source {
             Source::Usual => Config::default(),
-            Source::File(path) => Config::read(path)?,
+            Source::File(path) => Config::read(path, |document| {
+                let owner = Host::owning(path, &Surroundings::of_process());
+                document.any_servers(owner.map(|(host, _)| host))
+            })?,
             Source::Bare(entry) => {
                 let servers = [(entry.suggested_name(), (**entry).clone())].into();
                 Config {
@@ -82,14 +109,42 @@ impl Config {
             let scope = config.file.display().to_string();
             config.servers.values_mut().for_each(|entry| entry.scope.clone_from(&scope));
         }
-        if config.servers.is_empty() {
+        config.watched.extend([home.config_file(), home.secrets_file()]);
+        match source {
+            Source::Usual => config.add_project(home, folder)?,
+            Source::File(path) => config.watched.push(path.clone()),
+            Source::Bare(_) => {}
+        }
+        if config.servers.is_empty() && matches!(source, Source::Usual) {
             config.servers.insert("docs".to_owned(), ServerEntry::manual());
         }
         Ok(config)
     }
 
-    fn read(path: &Path) -> Result<Config, ConfigError> {
+    fn add_project(&mut self, home: &Home, folder: &Path) -> Result<(), ConfigError> {
+        self.watched.push(folder.join(project::FILE));
+        let Some(project) = Project::find(home, folder) else { return Ok(()) };
+        self.watched.extend([project.file.clone(), project.approval.clone()]);
+        if project.is_approved {
+            project.add_to(self)?;
+        } else {
+            tracing::warn!("{} is not used until you approve it; see `trunkline review`", project.file.display());
+        }
+        self.project = Some(project);
+        Ok(())
+    }
+
+    fn read(
+        path: &Path,
+        servers: impl FnOnce(&Document) -> Result<IndexMap<String, ServerEntry>, ConfigError>,
+    ) -> Result<Config, ConfigError> {
         let document = Document::read(path)?;
-        Ok(Config { servers: document.servers()?, settings: document.settings()?, file: path.canonicalize()? })
+        // A pipe, as from `<(…)`, has no other name.
+        let file = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        Ok(Config { servers: servers(&document)?, settings: document.settings()?, file, ..Config::default() })
+    }
+
+    pub(crate) fn says_the_same_as(&self, other: &Config) -> bool {
+        self.servers == other.servers && self.settings == other.settings && self.watched == other.watched
     }
 }

@@ -53,6 +53,14 @@ pub struct ServerEntry {
     #[serde(deserialize_with = "super::Sandbox::or_switch")]
     #[schemars(with = "Option<SandboxOrSwitch>")]
     pub sandbox: Option<super::Sandbox>,
+    /// How long a call may take, in seconds. By default there is no limit.
+    pub timeout_seconds: Option<f64>,
+    /// How long it may take to start, where that is longer than the general `startSeconds`.
+    pub start_seconds: Option<u64>,
+    /// The only apps that get it. By default all do.
+    pub apps: Option<Vec<String>>,
+    /// The only folders in which, or below which, it is offered. By default it is everywhere.
+    pub projects: Vec<String>,
     /// Pins and grants hold within a scope: empty for the person's own configuration, else the file's path.
     #[serde(skip)]
     pub scope: String,
@@ -67,6 +75,10 @@ pub enum Kind {
     Sse,
     /// The built-in server over a folder of text files.
     Docs,
+    /// Any other, such as `ws`. It fails that one server.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unsupported,
 }
 
 #[derive(JsonSchema)]
@@ -90,7 +102,11 @@ pub enum Selection {
 }
 
 impl ServerEntry {
-    pub(super) const KEYS: &[&str] = &[
+    pub(crate) const KEYS: &[&str] = &[
+        "timeoutSeconds",
+        "startSeconds",
+        "apps",
+        "projects",
         "command",
         "args",
         "env",
@@ -138,6 +154,38 @@ impl ServerEntry {
         let host = self.url.as_deref().and_then(|url| Some(url::Url::parse(url).ok()?.host_str()?.to_owned()));
         let program = || Some(std::path::Path::new(self.command.as_ref()?).file_stem()?.to_string_lossy().into_owned());
         host.or_else(program).unwrap_or_else(|| "server".to_owned())
+    }
+
+    /// Visits each text in which `${NAME}` is expanded, with the variable, header or flag that it is given for.
+    pub fn each_text(&mut self, mut visit: impl FnMut(&str, &mut String)) {
+        let plain = [&mut self.command, &mut self.cwd, &mut self.env_file, &mut self.url, &mut self.openapi];
+        plain.into_iter().flatten().for_each(|text| visit("", text));
+        let mut flag = String::new();
+        for Text(word) in self.args.iter_mut().flatten() {
+            visit(if word.starts_with('-') { "" } else { &flag }, word);
+            flag = if word.starts_with('-') && !word.contains('=') { word.clone() } else { String::new() };
+        }
+        let env = self.env.iter_mut().flatten().filter_map(|(name, value)| Some((name, value.as_mut()?)));
+        env.chain(self.headers.iter_mut().flatten()).for_each(|(name, value)| visit(name, &mut value.0));
+    }
+
+    /// What its `${NAME}`s name, without defaults.
+    pub fn references(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        self.clone().each_text(|_, text| {
+            let starts = text.split("${").skip(1).filter_map(|rest| rest.split_once('}'));
+            names.extend(starts.map(|(inner, _)| inner.split(":-").next().unwrap_or(inner).to_owned()));
+        });
+        names
+    }
+
+    /// As a person would write it: without the keys that are at their defaults.
+    pub fn written(&self) -> Value {
+        let (mut all, usual) = (serde_json::json!(self), serde_json::json!(ServerEntry::default()));
+        if let Value::Object(members) = &mut all {
+            members.retain(|key, value| *value != usual[key] && (key == "sandbox" || *value != serde_json::json!({})));
+        }
+        all
     }
 
     pub fn is_prefixed(&self) -> bool {

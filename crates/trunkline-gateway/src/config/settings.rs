@@ -34,6 +34,12 @@ pub struct Settings {
     pub hooks: Vec<Hook>,
     /// Which servers and tools are untrusted, private or outbound.
     pub labels: Vec<Labelling>,
+    /// Named sets of servers and rules.
+    pub profiles: indexmap::IndexMap<String, super::Profile>,
+    /// Writes each server's requests and answers to its log, with secrets masked.
+    pub trace: bool,
+    /// The URL of the MCP Registry that `registry` and `add` use.
+    pub registry: Option<String>,
     /// How long a server may take to start.
     pub start_seconds: u64,
     /// Host names, beside loopback ones, under which `serve --http` may be reached.
@@ -104,6 +110,9 @@ impl Default for Settings {
             arguments: Vec::new(),
             hooks: Vec::new(),
             labels: Vec::new(),
+            profiles: Default::default(),
+            trace: false,
+            registry: None,
             start_seconds: 60,
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),

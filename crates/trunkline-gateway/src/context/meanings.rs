@@ -59,7 +59,7 @@ impl Meanings {
         let Some(source) = self.source.clone().filter(|source| source.find(&self.cache).is_none()) else {
             return Ok(());
         };
-        if std::env::var_os("TRUNKLINE_OFFLINE").is_some_and(|value| value != "0" && !value.is_empty()) {
+        if crate::home::is_offline() {
             return Err(io::Error::other(
                 "the search model is not here, and TRUNKLINE_OFFLINE is set; unset it, or set search.model to a folder",
             ));

@@ -19,7 +19,7 @@ struct Watch {
     call: Call,
 }
 
-pub async fn listen(client: &Client, request: &Request, caller: &Caller) -> Outcome {
+pub async fn listen(client: Arc<Client>, request: &Request, caller: &Caller) -> Outcome {
     let mut filter = Filter::of(request)?;
     let wanted = std::mem::take(&mut filter.resource_subscriptions);
     let limit = client.setup.settings.max_calls_in_flight;
@@ -27,14 +27,18 @@ pub async fn listen(client: &Client, request: &Request, caller: &Caller) -> Outc
         return Err(Error::invalid_params(format!("a subscription may name {limit} resources (maxCallsInFlight)")));
     }
     let opened = join_all(wanted.iter().map(async |uri| {
-        let (view, located) = resources::locate_permitted(client, uri, caller).await.ok()?;
+        let (view, located) = resources::locate_permitted(&client, uri, caller).await.ok()?;
         Some(Watch { call: subscribe(&view, &located, caller).await?, view, located })
     }));
     let (granted, watches): (Vec<_>, Vec<_>) =
         wanted.iter().zip(opened.await).filter_map(|(uri, watch)| Some((uri.clone(), watch?))).unzip();
     filter.resource_subscriptions = granted;
+    // Holding the client would keep servers alive that an edit has removed.
+    let events = client.events.clone();
+    drop(client);
     // The acknowledgement goes out when the first future is first polled, before any update can.
-    tokio::join!(biased; client.events.listen(filter, caller), join_all(watches.into_iter().map(|watch| watch.relay(caller)))).0
+    tokio::join!(biased; events.listen(filter, caller), join_all(watches.into_iter().map(|watch| watch.relay(caller))))
+        .0
 }
 
 /// `None` unless the server agrees.

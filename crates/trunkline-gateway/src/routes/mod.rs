@@ -29,6 +29,7 @@ const RELIST_TIME: Duration = Duration::from_secs(1);
 pub fn answer(client: Arc<Client>, request: Request, caller: &Caller) -> BoxFuture<'_, Outcome> {
     match request.method() {
         method::CALL_TOOL => Box::pin(context::call(client, request, caller)),
+        method::LISTEN => Box::pin(async move { listen::listen(client, &request, caller).await }),
         _ => Box::pin(async move { answer_other(&client, request, caller).await }),
     }
 }
@@ -39,7 +40,6 @@ async fn answer_other(client: &Client, request: Request, caller: &Caller) -> Out
     }
     match request.method() {
         method::DISCOVER => Ok(discovery::describe(&*client.settled_view().await)),
-        method::LISTEN => listen::listen(client, &request, caller).await,
         method::GET_PROMPT => prompts::get(client, request, caller).await,
         method::READ_RESOURCE => {
             let uri = request.required("uri")?.into_owned();

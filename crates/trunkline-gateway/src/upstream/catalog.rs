@@ -85,6 +85,16 @@ impl Catalog {
         sha256(Json::from_iter(lists.map(Json::from_iter).into_iter().chain([(&self.discovery).into()])).text())
     }
 
+    /// Whether two differ at most in how their eras spell things.
+    pub fn lists_the_same_as(&self, other: &Catalog) -> bool {
+        let lists = |it: &Catalog| {
+            let all =
+                (&it.tools, &it.prompts, &it.resources, &it.templates, &it.skills, it.discovery.get("instructions"));
+            Json::of(&all).map(|all| all.canonical()).ok()
+        };
+        lists(self) == lists(other)
+    }
+
     pub fn capabilities(&self) -> Capabilities {
         self.discovery.get("capabilities").cloned().map(Capabilities).unwrap_or_default()
     }
@@ -114,6 +124,18 @@ impl Context {
         let audience =
             serde_json::to_string(&(self.era, ABILITIES.map(|ability| self.capabilities.has(ability)), groups));
         sha256(audience.unwrap_or_default())[..16].to_owned()
+    }
+
+    /// A client of the other era that can do everything.
+    pub fn opposite(&self) -> Context {
+        let abilities = serde_json::json!({
+            "roots": { "listChanged": true },
+            "sampling": { "tools": {} },
+            "elicitation": { "form": {}, "url": {} },
+            "extensions": { extension::APPS: { "mimeTypes": ["text/html;profile=mcp-app"] } },
+        });
+        let era = if self.era == Era::Modern { Era::Legacy } else { Era::Modern };
+        Context { folder: self.folder.clone(), era, capabilities: Capabilities(abilities.into()) }
     }
 
     pub fn hash(&self) -> String {

@@ -42,5 +42,6 @@ pub fn for_process(upstream: &Upstream, process: &Process, setup: &Setup) -> BTr
             None => variables.remove(name),
         };
     }
+    super::programs::complete_path(&process.command, &process.folder, &mut variables);
     variables
 }

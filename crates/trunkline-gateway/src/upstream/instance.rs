@@ -31,7 +31,7 @@ pub(super) type Started = Result<Arc<Running>, Error>;
 
 pub struct Instance {
     pub upstream: Arc<Upstream>,
-    pub(super) setup: Arc<Setup>,
+    setup: Mutex<Arc<Setup>>,
     pub(super) services: Arc<Services>,
     /// For requests of the gateway's own.
     pub(super) caller: Caller,
@@ -41,6 +41,15 @@ pub struct Instance {
     pub(super) refreshing: tokio::sync::Mutex<Option<Instant>>,
     pub(super) stop: CancellationToken,
     pub(super) changed: Notify,
+}
+
+/// Ends a server for good when the last client or call that may use it has gone.
+pub struct Lease(pub Arc<Instance>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
 }
 
 #[derive(Default)]
@@ -82,12 +91,56 @@ impl Instance {
             refreshing: Default::default(),
             changed: Notify::new(),
             upstream,
-            setup,
+            setup: Mutex::new(setup),
             services,
         });
         let watching = instance.clone();
         tokio::spawn(instance.stop.clone().run_until_cancelled_owned(async move { watching.follow_verdicts().await }));
         instance
+    }
+
+    pub(super) fn setup(&self) -> Arc<Setup> {
+        self.setup.lock().clone()
+    }
+
+    /// What to start it with: the keychain is asked now, if this server needs it.
+    pub(super) async fn unlocked(&self) -> (Arc<Upstream>, Arc<Setup>) {
+        if !self.upstream.is_locked {
+            return (self.upstream.clone(), self.setup());
+        }
+        let setup = self.setup().unlocked().await;
+        *self.setup.lock() = setup.clone();
+        (setup.upstream(&self.upstream.name).unwrap_or(&self.upstream).clone(), setup)
+    }
+
+    /// Goes on under a new configuration in which its own entry is the same.
+    pub(crate) fn reconfigure(self: &Arc<Self>, setup: &Arc<Setup>) {
+        let (old, new) = (std::mem::replace(&mut *self.setup.lock(), setup.clone()), &setup.settings);
+        // An offer has these two worked into its tools.
+        if old.settings.arguments != new.arguments || old.settings.labels != new.labels {
+            let this = self.clone();
+            tokio::spawn(async move {
+                let _in_order = this.refreshing.lock().await;
+                if let Some(offer) = this.offer()
+                    && let Err(error) = this.publish(offer.catalog.clone(), false).await
+                {
+                    tracing::warn!("the new settings cannot be applied to {}: {error}", this.upstream.name);
+                }
+            });
+        }
+    }
+
+    /// Lists the server now. If a client that can do everything is shown the same as this one, the catalog is kept
+    /// for all clients, whose first start then launches nothing.
+    pub async fn fill_catalog(self: &Arc<Self>) -> Result<usize, Error> {
+        self.start().await?;
+        let Some(offer) = self.offer() else { return Ok(0) };
+        let other = self.catalog_for(&self.place.context.opposite()).await;
+        if other.is_some_and(|other| other.lists_the_same_as(&offer.catalog)) {
+            let (place, store) = (self.place.for_any_client(), &self.services.store);
+            place.save(store, &offer.catalog).await.map_err(|error| Error::local(ErrorKind::NotSent, error))?;
+        }
+        Ok(offer.tools.len())
     }
 
     /// Begins to find the catalog in the background, and to keep it fresh.
@@ -264,7 +317,7 @@ impl Instance {
 
     /// A failure on the way to the server may quote its command line or its stderr.
     pub fn masked(&self, error: Error) -> Error {
-        Error::local(error.kind(), self.setup.secrets.mask(&error.message()))
+        Error::local(error.kind(), self.setup().secrets.mask(&error.message()))
     }
 
     /// Lists the running server again, unless that was done within `max_age`.
@@ -280,7 +333,8 @@ impl Instance {
         if last.is_some_and(|last| last + max_age > wanted) {
             return Ok(());
         }
-        let (began, before, settings) = (Instant::now(), self.offer(), &self.setup.settings);
+        let (began, before, setup) = (Instant::now(), self.offer(), self.setup());
+        let settings = &setup.settings;
         let nothing = Catalog::default();
         let known = before.as_ref().map_or(&nothing, |offer| &offer.catalog);
         let fetching = Catalog::fetch(running, &self.caller, settings.max_tools_per_server, known, last.is_none());

@@ -54,7 +54,7 @@ impl Running {
             era: caller.revision().era(),
             capabilities: crate::model::capabilities(caller.capabilities(), upstream, setup),
             owner: Some(caller.peer().clone()),
-            start_time: Duration::from_secs(setup.settings.start_seconds),
+            start_time: Duration::from_secs(upstream.start_seconds(&setup.settings)),
             limits: setup.settings.limits(),
             ..ConnectOptions::default()
         };

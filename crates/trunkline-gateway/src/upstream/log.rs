@@ -50,3 +50,33 @@ impl ServerLog {
         }
     }
 }
+
+/// Reads a log as it grows, across its rotations.
+pub struct Tail {
+    files: [PathBuf; 2],
+    /// How much of the newer file has been read, or `None` before even the older has.
+    position: Option<usize>,
+}
+
+impl Tail {
+    pub fn from_start(home: &Home, label: &str) -> Tail {
+        Tail { files: files(home, label), position: None }
+    }
+
+    pub fn from_now(home: &Home, label: &str) -> Tail {
+        let files = files(home, label);
+        Tail { position: Some(files[1].metadata().map_or(0, |about| about.len() as usize)), files }
+    }
+
+    pub fn new_lines(&mut self) -> Vec<String> {
+        let read = |file: &PathBuf| std::fs::read(file).unwrap_or_default();
+        let (newer, start) = (read(&self.files[1]), self.position.unwrap_or(0));
+        let is_rotated = self.position.is_none() || newer.len() < start;
+        let unread = match is_rotated {
+            true => [read(&self.files[0]).get(start..).unwrap_or_default(), &newer].concat(),
+            false => newer[start..].to_vec(),
+        };
+        self.position = Some(newer.len());
+        String::from_utf8_lossy(&unread).lines().map(str::to_owned).collect()
+    }
+}

@@ -6,7 +6,9 @@ mod instance;
 mod launch;
 pub mod log;
 mod openapi;
+mod oversight;
 mod pinning;
+pub mod programs;
 mod roots;
 mod supervisor;
 pub mod watchdog;
@@ -16,9 +18,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-pub use self::instance::{Health, Instance, Watcher};
+pub use self::instance::{Health, Instance, Lease, Watcher};
 pub use self::launch::Running;
-use crate::config::variables::Surroundings;
+use crate::config::variables::{SECRET, Surroundings};
+use crate::config::vault::Secret;
 use crate::config::{Kind, ServerEntry};
 use crate::secrets::secrets_in;
 
@@ -38,6 +41,8 @@ pub struct Upstream {
     pub secrets: Vec<String>,
     /// Tells these launch settings, credentials included, from all others.
     pub fingerprint: String,
+    /// Whether names stand in [`Upstream::way`] for keys that are still in the keychain.
+    pub is_locked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -68,13 +73,26 @@ pub struct Process {
 struct Resolver<'a> {
     surroundings: &'a Surroundings,
     secrets: Vec<String>,
+    uses_keychain: bool,
+    is_locked: bool,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    fn new(surroundings: &'a Surroundings) -> Resolver<'a> {
+        Resolver { surroundings, secrets: Vec::new(), uses_keychain: false, is_locked: false }
+    }
+
     /// `name` is what the text is given for: a variable, a header or a flag.
     fn text(&mut self, name: &str, text: &str) -> Result<String, String> {
-        let mut note =
-            |name: &str, value: &str| self.secrets.extend(secrets_in(name, value).into_iter().map(str::to_owned));
+        let mut note = |name: &str, value: &str| match name.strip_prefix(SECRET) {
+            Some(key) => {
+                let secret = self.surroundings.vault.get(key);
+                self.uses_keychain |= !matches!(secret, Secret::Plain(_));
+                self.is_locked |= matches!(secret, Secret::Locked);
+                self.secrets.push(value.to_owned());
+            }
+            None => self.secrets.extend(secrets_in(name, value).into_iter().map(str::to_owned)),
+        };
         let expanded = self.surroundings.expand(text, &mut note)?;
         note(name, &expanded);
         Ok(expanded)
@@ -95,6 +113,9 @@ impl Resolver<'_> {
                 Err("a shared server cannot take its sandbox from one client's roots; list its folders".to_owned())
             }
             _ if let Some(description) = &entry.openapi => self.openapi(description, entry),
+            (Some(Kind::Unsupported), ..) => {
+                Err("its `type` is one that Trunkline does not speak; use stdio, http or sse".to_owned())
+            }
             (Some(Kind::Docs), ..) => {
                 Ok(Way::Docs(entry.folder.as_deref().map(|folder| self.path(folder)).transpose()?))
             }
@@ -180,12 +201,37 @@ impl Resolver<'_> {
 
 impl Upstream {
     pub fn new(name: String, label: String, entry: ServerEntry, surroundings: &Surroundings) -> Upstream {
-        let mut resolver = Resolver { surroundings, secrets: Vec::new() };
+        let mut resolver = Resolver::new(surroundings);
         let way = resolver.way(&entry);
         resolver.secrets.retain(|secret| !secret.is_empty());
-        let fingerprint = trunkline_mcp::sha256(json!([name, way, entry.inherit_env, entry.oauth]).to_string());
+        // The fingerprint must be the same before and after the keychain has been asked.
+        let hidden = resolver.uses_keychain.then(|| Surroundings { hides_keychain: true, ..surroundings.clone() });
+        let hidden = hidden.map(|hidden| Resolver::new(&hidden).way(&entry));
+        let fingerprint = trunkline_mcp::sha256(
+            json!([name, hidden.as_ref().unwrap_or(&way), entry.inherit_env, entry.oauth]).to_string(),
+        );
         let words = crate::text::words(&format!("{name} {}", maker(&way)));
-        Upstream { name, label, scope: entry.scope.clone(), words, entry, way, secrets: resolver.secrets, fingerprint }
+        Upstream {
+            name,
+            label,
+            scope: entry.scope.clone(),
+            words,
+            entry,
+            way,
+            secrets: resolver.secrets,
+            is_locked: resolver.is_locked,
+            fingerprint,
+        }
+    }
+
+    /// Whether a server that runs as one can go on as the other.
+    pub(crate) fn is_same_as(&self, other: &Upstream) -> bool {
+        let unshared = |it: &Upstream| ServerEntry { apps: None, projects: Vec::new(), ..it.entry.clone() };
+        self.fingerprint == other.fingerprint && self.label == other.label && unshared(self) == unshared(other)
+    }
+
+    pub fn start_seconds(&self, settings: &crate::config::Settings) -> u64 {
+        self.entry.start_seconds.unwrap_or_default().max(settings.start_seconds)
     }
 
     pub fn process(&self) -> Option<&Process> {

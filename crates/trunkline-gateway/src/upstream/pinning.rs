@@ -34,7 +34,7 @@ impl Instance {
             true => Reviewed { catalog: catalog.clone(), ..Reviewed::default() },
             false => self.review(&catalog, is_live).await?,
         };
-        let offer = Arc::new(Offer::new(&self.upstream, &self.setup, catalog, reviewed));
+        let offer = Arc::new(Offer::new(&self.upstream, &self.setup(), catalog, reviewed));
         self.state.lock().offer = Some(offer);
         self.announce();
         Ok(())
@@ -78,7 +78,8 @@ impl Instance {
 
     /// What the server lists today in another folder, or for another kind of client.
     pub async fn catalog_for(&self, context: &Context) -> Option<Catalog> {
-        let mut upstream = Upstream::clone(&self.upstream);
+        let (upstream, setup) = self.unlocked().await;
+        let mut upstream = Upstream::clone(&upstream);
         // Where that folder is gone, this one still shows what depends on the kind of client.
         if let Ok(Way::Process(process)) = &mut upstream.way
             && std::path::Path::new(&context.folder).is_dir()
@@ -86,8 +87,8 @@ impl Instance {
             process.folder = context.folder.clone().into();
         }
         let caller: Caller = self.caller.posing_as(context.era, context.capabilities.clone());
-        let running = Running::start(&upstream, &self.setup, &self.services, &caller, &[]).await.ok()?;
-        let (settings, nothing) = (&self.setup.settings, Catalog::default());
+        let running = Running::start(&upstream, &setup, &self.services, &caller, &[]).await.ok()?;
+        let (settings, nothing) = (&setup.settings, Catalog::default());
         let fetching = Catalog::fetch(&running, &caller, settings.max_tools_per_server, &nothing, true);
         let catalog = tokio::time::timeout(Duration::from_secs(settings.start_seconds), fetching).await;
         self.services.tasks.spawn(async move { running.close().await });

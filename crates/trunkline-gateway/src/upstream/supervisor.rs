@@ -19,7 +19,12 @@ const REFRESH_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(instance: Arc<Instance>, report: oneshot::Sender<Started>) {
     let roots = instance.state.lock().roots.folders.clone();
-    let starting = Running::start(&instance.upstream, &instance.setup, &instance.services, &instance.caller, &roots);
+    let starting = async {
+        let ((upstream, setup), services) = (instance.unlocked().await, &instance.services);
+        let mut running = Running::start(&upstream, &setup, services, &instance.caller, &roots).await?;
+        running.provider = super::oversight::overseen(running.provider, &upstream, &setup, &services.home);
+        Ok(running)
+    };
     let running = match instance.stop.run_until_cancelled(starting).await {
         Some(Ok(running)) => Arc::new(running),
         Some(Err(error)) => return drop(report.send(instance.started(Err(error)))),

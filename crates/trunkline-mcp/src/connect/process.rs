@@ -42,6 +42,9 @@ pub struct Program {
 }
 
 impl Program {
+    /// Stands in front of a line of stdout that is no message, for [`Program::on_stderr`].
+    pub const STDOUT_MARK: &str = "[stdout] ";
+
     /// A program that is looked for in its `PATH` and inherits this process's environment.
     pub fn new(command: impl Into<OsString>) -> Program {
         let (command, env) = (command.into(), std::env::vars_os().collect());
@@ -171,8 +174,9 @@ pub(super) fn start(program: &Program, inbox: Arc<Inbox>, limits: Limits) -> Res
     Ok(Pipe::spawn(|outbox, stop| async move {
         let spawn = |work: crate::BoxFuture<'static, ()>| AbortOnDropHandle::new(tokio::spawn(work));
         let junk = tail.clone();
-        let mut reading =
-            spawn(Box::pin(streams::read(Box::pin(stdout), inbox.clone(), limits, move |line| junk.add(line))));
+        let mut reading = spawn(Box::pin(streams::read(Box::pin(stdout), inbox.clone(), limits, move |line| {
+            junk.add(&[Program::STDOUT_MARK.as_bytes(), line].concat())
+        })));
         let mut writing = spawn(Box::pin(async move { outbox.write_to(Box::pin(stdin)).await }));
         let logging = spawn(Box::pin(tail.clone().read(stderr)));
         tokio::select! {

@@ -52,7 +52,8 @@ pub(super) fn missing_files(base_url: &str, folder: &Path, mut progress: impl Fn
     Ok(())
 }
 
-fn agent() -> Agent {
+/// A blocking HTTP client that trusts the system's certificates.
+pub fn agent() -> Agent {
     let roots = rustls_native_certs::load_native_certs().certs;
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::from(roots.iter().map(|root| Certificate::from_der(root).to_owned())))
