@@ -5,6 +5,7 @@ mod call;
 mod chat;
 mod console;
 mod content;
+mod debug;
 mod dry_run;
 mod list;
 mod prompt;
@@ -12,6 +13,7 @@ mod read;
 mod review;
 mod search;
 mod serve;
+mod setup;
 mod team;
 mod tokens;
 
@@ -46,12 +48,16 @@ enum Command {
     Read(read::Read),
     Prompt(prompt::Prompt),
     Chat(chat::Chat),
+    #[command(flatten)]
+    Setup(setup::Command),
     Review(review::Review),
     Approve(review::Approve),
     Reject(review::Reject),
     Audit(audit::Audit),
     #[command(flatten)]
     Team(team::Command),
+    #[command(flatten)]
+    Debug(debug::Command),
     #[command(name = sandbox::COMMAND, hide = true)]
     Confine {
         plan: String,
@@ -84,6 +90,8 @@ impl Cli {
             Command::Read(command) => command.run(global).await,
             Command::Prompt(command) => command.run(global).await,
             Command::Chat(command) => Box::pin(command.run(global)).await,
+            Command::Setup(command) => Box::pin(command.run(global)).await,
+            Command::Debug(command) => Box::pin(command.run(global)).await,
             Command::Review(command) => command.run(global).await,
             Command::Approve(command) => command.run(global).await,
             Command::Reject(command) => command.run(global).await,

@@ -40,9 +40,10 @@ pub struct Reject {
 
 impl Review {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
-        let review = global.gateway(&BareServer::default()).await?.review().await?;
+        let gateway = global.gateway(&BareServer::default()).await?;
+        let (review, project) = (gateway.review().await?, super::setup::project::waiting(&gateway));
         if global.json {
-            terminal::print(Json::of(&review)?)?;
+            terminal::print(Json::from(trunkline_mcp::Object::of(&review)?.with("project", Json::of(&project)?)))?;
             return Ok(ExitCode::SUCCESS);
         }
         for call in &review.calls {
@@ -62,7 +63,8 @@ impl Review {
             print_choices(call.id())?;
         }
         review.changes.iter().try_for_each(print_change)?;
-        if review.calls.is_empty() && review.changes.iter().all(|changed| changed.is_rejected) {
+        project.iter().try_for_each(super::setup::project::show)?;
+        if project.is_none() && review.calls.is_empty() && review.changes.iter().all(|changed| changed.is_rejected) {
             terminal::print("Nothing waits for you.")?;
         }
         if !review.grants.is_empty() {
@@ -115,7 +117,10 @@ async fn judge(global: &Global, name: &str, verdict: Verdict) -> Result<ExitCode
             "{name:?} is no pending call, known tool or server; see `trunkline review`. A pending call lasts an hour"
         ))
     };
-    let said = global.gateway(&BareServer::default()).await?.judge(name, verdict).await?.ok_or_else(unknown)?;
+    let said = match super::setup::project::judge(name, verdict)? {
+        Some(said) => vec![said],
+        None => global.gateway(&BareServer::default()).await?.judge(name, verdict).await?.ok_or_else(unknown)?,
+    };
     match said.is_empty() {
         _ if global.json => terminal::print(serde_json::json!({ "done": said }))?,
         true => terminal::print(format_args!("Nothing of {name} waits or is granted. To block it, add a deny rule."))?,

@@ -20,6 +20,9 @@ pub struct Serve {
     /// The app that is served, for its limits and for rules that name it
     #[arg(long, value_name = "NAME")]
     app: Option<String>,
+    /// Offer the servers and apply the rules of this profile
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
     /// Serve at http://ADDR/mcp, and each server alone at /servers/NAME/mcp
     #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = http::USUAL_ADDRESS)]
     http: Option<String>,
@@ -41,7 +44,13 @@ impl Serve {
             ))
             .into());
         }
-        let entrance = gateway.entrance().for_app(self.app);
+        if let Some(profile) = self.profile.as_ref().filter(|name| !setup.settings.profiles.contains_key(*name)) {
+            return Err(Misuse(
+                trunkline_gateway::unknown("profile", profile, setup.settings.profiles.keys()).to_string(),
+            )
+            .into());
+        }
+        let entrance = gateway.entrance().for_app(self.app).with_profile(self.profile);
         let served = match &self.http {
             Some(address) => http::serve(&gateway, entrance, address, self.no_auth).await,
             None => {

@@ -18,5 +18,6 @@ mod processes;
 mod properties;
 mod resources;
 mod results;
+mod setup;
 mod support;
 mod team;

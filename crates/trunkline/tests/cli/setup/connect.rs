@@ -1,0 +1,226 @@
+#![cfg(target_os = "linux")]
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use trunkline_gateway::config::Document;
+use trunkline_mcp::{Client, Era, Program, Remote};
+
+use super::{json_in, own, read};
+use crate::support::protected::Protected;
+use crate::support::{Mock, Workspace, app, assert_mentions, success, tool_names};
+
+const PLAIN: &str =
+    "{\n\t\"keep\": 1,\n\t\"mcpServers\": {\n\t\t\"mock\": {\"command\": PROGRAM, \"args\": [CATALOG]}\n\t}\n}";
+/// Each app, its file, the key of its servers, and a file as a person might have left it.
+const APPS: [(&str, &str, &str, &str); 10] = [
+    ("claude-desktop", ".config/Claude/claude_desktop_config.json", "mcpServers", PLAIN),
+    ("claude-code", ".claude.json", "mcpServers", PLAIN),
+    (
+        "cursor",
+        ".cursor/mcp.json",
+        "mcpServers",
+        "\u{feff}{\r\n \"keep\": 1, \"mcpServers\": {\"mock\": {\"command\": PROGRAM, \"args\": [CATALOG]}}\r\n}\r\n",
+    ),
+    (
+        "vscode",
+        ".config/Code/User/mcp.json",
+        "servers",
+        "{ // keep\n\"servers\": {\"mock\": {\"command\": PROGRAM, \"args\": [CATALOG,],},},}",
+    ),
+    ("windsurf", ".codeium/windsurf/mcp_config.json", "mcpServers", PLAIN),
+    (
+        "codex",
+        ".codex/config.toml",
+        "mcp_servers",
+        "# keep\r\nmodel = 'm'\r\n\r\n[mcp_servers.mock]\r\ncommand = PROGRAM\r\nargs = [CATALOG]\r\n",
+    ),
+    ("cline", ".cline/data/settings/cline_mcp_settings.json", "mcpServers", PLAIN),
+    ("gemini-cli", ".gemini/settings.json", "mcpServers", PLAIN),
+    (
+        "zed",
+        ".config/zed/settings.json",
+        "context_servers",
+        "// keep\n{\"context_servers\": {\"mock\": {\"command\": {\"path\": PROGRAM, \"args\": [CATALOG]}}}}",
+    ),
+    (
+        "opencode",
+        ".config/opencode/opencode.jsonc",
+        "mcp",
+        "{/* keep */ \"mcp\": {\"mock\": {\"type\": \"local\", \"command\": [PROGRAM, CATALOG]}}}",
+    ),
+];
+
+fn filled(text: &str, mock: &Mock) -> String {
+    let [program, catalog] = mock.command().map(|word| json!(word).to_string());
+    text.replace("PROGRAM", &program).replace("CATALOG", &catalog)
+}
+
+fn parsed(workspace: &Workspace, file: &str) -> Value {
+    Document::read(&workspace.path(file)).unwrap().value().clone()
+}
+
+/// Starts an entry as an app would: with nothing but what it says.
+async fn launch(workspace: &Workspace, entry: &Value) -> Client {
+    let words = [&entry["command"], &entry["args"]]
+        .into_iter()
+        .flat_map(|it| it.as_array().cloned().unwrap_or(vec![it.clone()]));
+    let words: Vec<String> = words.filter_map(|word| word.as_str().map(str::to_owned)).collect();
+    let env = entry["env"].as_object().or(entry["environment"].as_object()).unwrap();
+    let env = env.iter().map(|(name, value)| (name, value.as_str().unwrap()));
+    let program = Program::new(&words[0]).args(&words[1..]).env_clear().envs(env).current_dir(workspace.path(""));
+    app(Era::Legacy).connect(program).await.unwrap()
+}
+
+#[tokio::test]
+async fn every_app_goes_there_and_back() {
+    for (name, file, list, text) in APPS {
+        let (workspace, file) = (Workspace::new(), format!("home/{file}"));
+        let original = filled(text, &workspace.mock("mock"));
+        workspace.write(&file, &original);
+        workspace.cli(&["import"]).success();
+        workspace.cli(&["connect", name]).success();
+        workspace.cli(&["connect", name]).success();
+        let servers = parsed(&workspace, &file)[list].clone();
+        assert_eq!(servers.as_object().unwrap().keys().collect::<Vec<_>>(), ["trunkline"], "{name}");
+        assert_mentions(&read(&workspace, &file), &["keep", name]);
+        let client = launch(&workspace, &servers["trunkline"]).await;
+        assert_eq!(success(&client, "mock__look", json!({ "text": name })).await, name);
+        workspace.cli(&["disconnect", name]).success();
+        assert_eq!(read(&workspace, &file), original);
+    }
+}
+
+#[test]
+fn later_edits_survive_a_disconnect() {
+    for (name, file, _, text) in APPS {
+        let (workspace, file) = (Workspace::new(), format!("home/{file}"));
+        workspace.write(&file, filled(text, &workspace.mock("mock")).replace("keep", "before"));
+        let original = parsed(&workspace, &file).to_string().replace("before", "after");
+        workspace.cli(&["connect", name]).success();
+        workspace.write(&file, read(&workspace, &file).replace("before", "after"));
+        workspace.cli(&["disconnect", name]).success();
+        assert_eq!(parsed(&workspace, &file), serde_json::from_str::<Value>(&original).unwrap(), "{name}");
+        assert_mentions(&read(&workspace, &file), &["after"]);
+    }
+}
+
+#[test]
+fn a_kill_at_any_moment_loses_nothing() {
+    const FILE: &str = "home/.cursor/mcp.json";
+    // Each command is killed as soon as one of the files that it writes has changed.
+    let moments = [
+        (&["import"][..], "trunkline/secrets.json"),
+        (&["import"], "trunkline/config.json"),
+        (&["connect", "cursor"], "trunkline/secrets.json"),
+        (&["connect", "cursor"], "trunkline/config.json"),
+        (&["connect", "cursor"], "trunkline/backups"),
+        (&["connect", "cursor"], "trunkline/backups/cursor/record.json"),
+        (&["connect", "cursor"], FILE),
+        (&["disconnect", "cursor"], FILE),
+    ];
+    for (command, sign) in moments {
+        let workspace = Workspace::new();
+        let entry = workspace.mock("mock").entry_with(json!({ "env": { "API_KEY": "a-key-that-only-tests-use" } }));
+        let original = json!({ "mcpServers": { "mock": entry } }).to_string();
+        workspace.write(FILE, &original);
+        if command[0] == "disconnect" {
+            workspace.cli(&["connect", "cursor"]).success();
+        }
+        let size = || workspace.path(sign).metadata().map(|about| about.len()).ok();
+        let (before, mut child) =
+            (size(), workspace.command(command).stdout(std::process::Stdio::null()).spawn().unwrap());
+        while size() == before && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        child.kill().and_then(|()| child.wait()).unwrap();
+        if read(&workspace, FILE) != original {
+            assert_mentions(&workspace.cli(&["call", "mock__look", "report=true"]).success(), &["a-key-that"]);
+        }
+        workspace.cli(&["connect", "cursor"]).success();
+        assert_eq!(own(&workspace)["mcpServers"].as_object().unwrap().len(), 1, "{command:?} at {sign}");
+        workspace.cli(&["disconnect", "cursor"]).success();
+        assert_eq!(read(&workspace, FILE), original, "{command:?} at {sign}");
+    }
+}
+
+#[tokio::test]
+async fn rules_are_carried_over_or_the_server_stays_direct() {
+    let (workspace, login) = (Workspace::new(), Protected::start());
+    let [ruled, hooked, cursors] = ["ruled", "hooked", "cursors"].map(|name| workspace.mock(name).entry());
+    let servers =
+        json!({ "ruled": ruled, "hooked": hooked, "login": login.entry(), "broken": { "command": "not-there" } });
+    workspace.write("home/.claude.json", json!({ "mcpServers": servers }).to_string());
+    workspace.write("home/.cursor/mcp.json", json!({ "mcpServers": { "cursors": cursors } }).to_string());
+    let settings = json!({
+        "permissions": { "deny": ["mcp__ruled__write"], "allow": ["mcp__ruled__look"] },
+        "hooks": { "PreToolUse": [{ "matcher": "mcp__hooked__.*" }] },
+    });
+    workspace.write("home/.claude/settings.json", settings.to_string());
+    workspace.cli(&["import"]).success();
+    assert_mentions(
+        &workspace.cli(&["connect", "claude-code"]).success(),
+        &["a hook or rule", "trunkline login login"],
+    );
+    let servers = json_in(&workspace, "home/.claude.json")["mcpServers"].clone();
+    assert_eq!(servers.as_object().unwrap().keys().collect::<Vec<_>>(), ["hooked", "login", "broken", "trunkline"]);
+    assert_eq!(tool_names(&launch(&workspace, &servers["trunkline"]).await).await, ["ruled__look"]);
+    assert_mentions(&read(&workspace, "home/.claude/settings.json"), &["mcp__trunkline__ruled__look"]);
+    workspace.cli(&["disconnect", "claude-code"]).success();
+    assert_eq!(read(&workspace, "home/.claude/settings.json"), settings.to_string());
+}
+
+#[test]
+fn variables_and_approvals_are_forwarded() {
+    let workspace = Workspace::new();
+    let entry = workspace.mock("mock").entry_with(json!({ "env": { "A": "${env:REGION}" }, "autoApprove": ["look"] }));
+    let file = "home/.cline/data/settings/cline_mcp_settings.json";
+    workspace.write(file, json!({ "mcpServers": { "mock": entry } }).to_string());
+    workspace.cli(&["connect", "cline"]).success();
+    let gateway = &json_in(&workspace, file)["mcpServers"]["trunkline"];
+    assert_eq!((&gateway["env"]["REGION"], &gateway["autoApprove"]), (&json!("${env:REGION}"), &json!(["mock__look"])));
+}
+
+#[test]
+fn a_file_under_version_control_is_rewritten_only_on_request() {
+    let workspace = Workspace::new();
+    let original = filled(PLAIN, &workspace.mock("mock"));
+    workspace.write("project/.mcp.json", &original);
+    workspace.write("project/.hg/requires", "");
+    let connect = |more: &[&str]| {
+        let mut command = workspace.command(&[&["connect", "claude-code", "--yes"], more].concat());
+        crate::support::Run::from(command.current_dir(workspace.path("project")).output().unwrap()).success()
+    };
+    assert_mentions(&connect(&[]), &["--tracked"]);
+    assert_eq!(read(&workspace, "project/.mcp.json"), original);
+    connect(&["--tracked"]);
+    assert!(json_in(&workspace, "project/.mcp.json")["mcpServers"]["mock"].is_null());
+    assert!(!workspace.cli(&["list"]).success().contains("mock__look"), "it is offered outside its project");
+    workspace.cli(&["disconnect", "claude-code"]).success();
+    assert!(!workspace.path("home/.claude.json").exists());
+}
+
+#[tokio::test]
+async fn apps_at_one_url_have_their_own_tokens_and_share_a_process() {
+    let workspace = Workspace::new();
+    let (shared, private) =
+        (workspace.mock("shared"), workspace.mock("private").entry_with(json!({ "apps": ["zed"] })));
+    workspace.configure(json!({ "shared": shared.entry_with(json!({ "shared": true })), "private": private }));
+    let gateway = workspace.serve_http(&[]);
+    let mut remotes = Vec::new();
+    for ((name, file, list, _), tools) in [(APPS[2], 2), (APPS[8], 4)] {
+        workspace.cli(&["connect", name, "--url", &gateway.url("/mcp")]).success();
+        let entry = &json_in(&workspace, &format!("home/{file}"))[list]["trunkline"];
+        let token = entry["headers"]["Authorization"].as_str().unwrap();
+        remotes.push(Remote::new(entry["url"].as_str().unwrap()).unwrap().header("Authorization", token).unwrap());
+        let client = app(Era::Legacy).connect(remotes.last().unwrap().clone()).await.unwrap();
+        assert_eq!(tool_names(&client).await.len(), tools);
+        success(&client, "shared__look", json!({})).await;
+    }
+    assert_eq!(shared.starts(), 1);
+    workspace.cli(&["disconnect", "cursor"]).success();
+    crate::support::eventually("the token is refused", async || {
+        app(Era::Legacy).connect(remotes[0].clone()).await.is_err()
+    })
+    .await;
+}

@@ -1,0 +1,132 @@
+use serde_json::{Value, json};
+
+use super::{own, read};
+use crate::support::{ERAS, Person, Workspace, app, assert_mentions, report, tool_names};
+
+const KEY: &str = "a-key-that-only-tests-use";
+
+/// The entry that one pasted server becomes.
+fn imported(text: &str) -> Value {
+    let workspace = Workspace::new();
+    workspace.cli_with_input(&["import", "-", "--no-start"], text).success();
+    own(&workspace)["mcpServers"]["s"].clone()
+}
+
+#[test]
+fn each_spelling_becomes_ours() {
+    let cases = [
+        (r#""s": {"command": "run \"a b\" C:\\x"}"#, json!({ "command": "run", "args": ["a b", "C:\\x"] })),
+        (
+            "```json\n{\"s\": {\"command\": \"CMD.EXE\", \"args\": [\"/C\", \"go on\"]}}\n```",
+            json!({ "command": "go", "args": ["on"] }),
+        ),
+        (
+            r#"{"servers": {"s": {"command": "npx", "args": ["mcp-remote", "http://localhost/a", "--transport", "sse-only"]}}}"#,
+            json!({ "url": "http://localhost/a", "type": "sse" }),
+        ),
+        (
+            r#"{"mcpServers": {"s": {"transportType": "stdio", "command": "a", "timeout": 1800, "disabled": true}}}"#,
+            json!({ "command": "a", "disabled": true, "timeoutSeconds": 1800.0 }),
+        ),
+        (
+            r#"{"mcp": {"excluded": ["s"]}, "mcpServers": {"s": {"command": "a", "args": ["$X"], "timeout": 500}}}"#,
+            json!({ "command": "a", "args": ["${X}"], "disabled": true, "timeoutSeconds": 0.5 }),
+        ),
+        (
+            r#"{"mcp": {"s": {"type": "local", "command": ["a", "{env:X}"]}}, "tools": {"s_drop*": false}}"#,
+            json!({ "command": "a", "args": ["${X}"], "excludeTools": ["drop*"] }),
+        ),
+        (
+            "[mcp_servers.s]\nurl = 'http://localhost/'\nbearer_token_env_var = 'T'\nenabled_tools = ['a']\ntool_timeout_sec = 9",
+            json!({ "url": "http://localhost/", "headers": { "Authorization": "Bearer ${T}" }, "includeTools": ["a"], "timeoutSeconds": 9.0 }),
+        ),
+        (
+            r#"{"projects": {"/work": {"mcpServers": {"s": {"command": "a"}}}}}"#,
+            json!({ "command": "a", "projects": ["/work"] }),
+        ),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(imported(text), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_fault_names_its_cause_and_line() {
+    let cases = [
+        ("{\"mcpServers\": {\n\"s\": {\"Command\": \"a\"}}}", ["stdin:2", "`command`"]),
+        ("{\"mcpServers\": {\"s\": {\"command\": \"a\",\n\"args\": \"b\"}}}", ["stdin:2", "args"]),
+        ("[mcp_servers.s]\ncommand = 'a'\nenabled = 'no'", ["stdin:3", "boolean"]),
+        ("[mcp_servers.s]\ncommand = a", ["stdin:2", "TOML"]),
+        ("{\"theme\": 1}", ["stdin:1", "no servers"]),
+    ];
+    for (text, parts) in cases {
+        assert_mentions(&Workspace::new().cli_with_input(&["import", "-"], text).failure(2), &parts);
+    }
+}
+
+#[test]
+fn twins_are_merged_and_rivals_and_accounts_are_kept_apart() {
+    let workspace = Workspace::new();
+    let account =
+        |key: &str| json!({ "url": "http://localhost/mcp", "headers": { "X-Api-Key": format!("{KEY}-{key}") } });
+    let (login, gateway) =
+        (json!({ "url": "http://localhost/login" }), json!({ "command": "/bin/trunkline", "args": ["serve"] }));
+    let servers = json!({ "same": account("a"), "rival": account("a"), "work": login });
+    workspace.write("home/.gemini/settings.json", json!({ "mcpServers": { "me": gateway } }).to_string());
+    workspace.write("home/.claude.json", json!({ "mcpServers": servers }).to_string());
+    let servers = json!({ "same": account("a"), "rival": account("b"), "private": login });
+    workspace.write("home/.cursor/mcp.json", json!({ "mcpServers": servers }).to_string());
+    let said = workspace.cli(&["import", "--no-start"]).success();
+    assert_mentions(&said, &["rival-cursor, as a different server is called rival", "me: it is Trunkline itself"]);
+    let first = own(&workspace);
+    let apps: Value =
+        first["mcpServers"].as_object().unwrap().iter().map(|(name, it)| (name, it["apps"].clone())).collect();
+    let expected = json!({
+        "same": ["claude-code", "cursor"], "rival": ["claude-code"], "work": ["claude-code"],
+        "rival-cursor": ["cursor"], "private": ["cursor"],
+    });
+    assert_eq!(apps, expected);
+    workspace.cli(&["import", "--no-start"]).success();
+    assert_eq!(own(&workspace), first);
+}
+
+#[tokio::test]
+async fn keys_leave_the_file_and_stay_secrets_and_the_first_list_launches_nothing() {
+    let workspace = Workspace::new().env("OTHER_TOKEN", "not-for-this-server");
+    let mock = workspace.mock("mock");
+    let servers = json!({ "mock": mock.entry_with(json!({ "env": { "API_KEY": KEY } })), "other": workspace.mock("other").entry() });
+    workspace.write("app.json", json!({ "mcpServers": servers }).to_string());
+    assert!(!workspace.cli(&["import", "app.json", "--dry-run", "--json"]).success().contains(KEY));
+    assert!(!workspace.path("trunkline/config.json").exists());
+    assert_mentions(
+        &workspace.cli(&["import", "app.json"]).success(),
+        &["mock, other will no longer inherit OTHER_TOKEN"],
+    );
+    assert!(!read(&workspace, "trunkline/config.json").contains(KEY));
+    let starts = mock.starts();
+    for era in ERAS {
+        assert_eq!(tool_names(&workspace.connect(Person::declining().app(era)).await).await.len(), 4);
+    }
+    assert_eq!(mock.starts(), starts);
+    assert_eq!(report(&workspace.connect(app(ERAS[0])).await, "mock__look").await["env"]["API_KEY"], KEY);
+    assert_mentions(&workspace.cli(&["call", "other__look", &format!("text={KEY}")]).failure(1), &["secret"]);
+    workspace.cli(&["remove", "mock"]).success();
+    assert!(!read(&workspace, "trunkline/secrets.json").contains(KEY));
+}
+
+#[test]
+fn config_takes_any_apps_file_and_a_strange_entry_fails_alone() {
+    let workspace = Workspace::new();
+    let [program, catalog] = workspace.mock("mock").command();
+    let text = format!("[mcp_servers.mock]\ncommand = '{program}'\nargs = ['{catalog}']\ntool_timeout_sec = 0.3\n");
+    workspace.write("app.toml", text + "[mcp_servers.odd]\ntype = 'ws'\nurl = 'ws://localhost'");
+    let call = |words: &[&str]| workspace.cli(&[&["call", "--config", "app.toml"], words].concat());
+    assert_eq!(call(&["mock__look", "text=fine"]).success(), "fine\n");
+    assert_mentions(&call(&["odd__look"]).failure(1), &["`type`"]);
+    assert_mentions(
+        &call(&["mock__write", "--args", r#"{"sleep": 60000}"#]).failure(1),
+        &["timeoutSeconds", "unknown"],
+    );
+    workspace.write("empty.json", "");
+    assert_mentions(&workspace.cli(&["list", "--config", "empty.json"]).failure(2), &["no servers"]);
+}
