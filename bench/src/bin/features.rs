@@ -1,11 +1,17 @@
 //! How long each feature keeps its user waiting: `features GATEWAY CATALOGS`, with the real catalogs behind it.
 
-use std::{env, path::Path, process::Command, time::Instant};
+use std::{
+    env,
+    path::Path,
+    process::{Command, Stdio},
+    time::{Instant, SystemTime, UNIX_EPOCH},
+};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
 use trunkline_bench::catalogs::{self, Configured};
-use trunkline_mcp::Client;
+use trunkline_mcp::{Client, Object, Remote};
 
 const RUNS: usize = 15;
 
@@ -46,6 +52,37 @@ async fn over_stdio(client: &Client) -> Result<()> {
     Ok(())
 }
 
+/// The requests that the console's pages wait for.
+async fn in_the_console(gateway: &str, home: &Path) -> Result<()> {
+    let mut console = tokio::process::Command::new(gateway);
+    console.args(["console", "--json", "--port", "0"]).env("TRUNKLINE_HOME", home).stdout(Stdio::piped());
+    let mut console = console.kill_on_drop(true).spawn()?;
+    let mut lines = BufReader::new(console.stdout.take().context("a pipe")?).lines();
+    let link: Value = serde_json::from_str(&lines.next_line().await?.context("the console's link")?)?;
+    let (page, token) = link["url"].as_str().and_then(|url| url.split_once("#token=")).context("a token")?;
+    let remote = Remote::new(&format!("{page}mcp"))?.header("authorization", &format!("Bearer {token}"))?;
+    let client = Client::connect(remote).await?;
+
+    let hour = 3_600_000;
+    let since = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as u64 - hour;
+    let cases = [
+        ("Console, Servers", "console/servers", json!({}), "github"),
+        ("Console, Catalog", "console/catalog", json!({}), "github__get_me"),
+        ("Console, a search", "console/search", json!({ "query": "open a pull request" }), "pull_request"),
+        (
+            "Console, Activity",
+            "console/activity",
+            json!({ "since": since, "step": hour, "periods": 2, "limit": 100 }),
+            "read_text_file",
+        ),
+    ];
+    for (name, method, params, expected) in cases {
+        let request = async || Ok(client.request(method, Object::of(&params)?).await?.to_string());
+        time(name, expected, request).await?;
+    }
+    Ok(())
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let [gateway, folder] = &env::args().skip(1).collect::<Vec<_>>()[..] else {
@@ -78,5 +115,5 @@ async fn main() -> Result<()> {
         };
         time(&format!("`trunkline {}`", words.join(" ")), expected, run).await?;
     }
-    Ok(())
+    in_the_console(gateway, configured.home.path()).await
 }

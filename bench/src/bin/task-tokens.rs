@@ -34,10 +34,9 @@ fn tasks() -> [Task; 4] {
         Task { name: "Read one file; 21 servers", servers: &[], steps: vec![read()], script: None },
         Task { name: "Read one file; 1 server", servers: &["filesystem"], steps: vec![read()], script: None },
         Task {
-            name: "Read, then inspect and commit with four git tools; 2 servers",
-            servers: &["filesystem", "git"],
+            name: "Inspect and commit with four git tools; 1 server",
+            servers: &["git"],
             steps: vec![
-                read(),
                 step("git working tree status", "git__git_status", repository.clone()),
                 step("diff of unstaged changes", "git__git_diff_unstaged", repository),
                 step("add files to the staging area", "git__git_add", json!({ "repo_path": "/code", "files": ["a"] })),
