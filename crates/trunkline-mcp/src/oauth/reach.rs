@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tokio::sync::OnceCell;
 use url::{Host, Url};
 
 use super::{parse_url, refused, unavailable};
@@ -76,12 +76,13 @@ pub(super) struct Reach {
     pub server: Url,
     resolver: Arc<dyn Resolver>,
     allows_private: bool,
-    zone: OnceCell<Zone>,
+    /// The furthest out that the server has been found.
+    zone: Mutex<Option<Zone>>,
 }
 
 impl Reach {
     pub fn new(server: Url, resolver: Arc<dyn Resolver>, allows_private: bool) -> Reach {
-        Reach { server, resolver, allows_private, zone: OnceCell::new() }
+        Reach { server, resolver, allows_private, zone: Mutex::default() }
     }
 
     /// Empty for a name that only a proxy can look up.
@@ -94,6 +95,21 @@ impl Reach {
                 found => found.map_err(|error| unavailable(format!("cannot find the host {name}: {error}"))),
             },
         }
+    }
+
+    /// A server may control its name's addresses. Giving a private one once, and then the public one at which it
+    /// answers, must not make it count as private.
+    async fn server_zone(&self, url: &Url, addresses: &[IpAddr]) -> Result<Zone, Error> {
+        let furthest = |addresses: &[IpAddr]| addresses.iter().copied().map(Zone::of).min().unwrap_or(Zone::Public);
+        let known = *self.zone.lock();
+        let seen = match known {
+            _ if url.host() == self.server.host() => furthest(addresses),
+            Some(known) => known,
+            None => furthest(&self.addresses(&self.server).await?),
+        };
+        let mut zone = self.zone.lock();
+        let narrowed = zone.unwrap_or(seen).min(seen);
+        Ok(*zone.insert(narrowed))
     }
 
     /// A URL that is fit for secrets, and for a browser.
@@ -109,10 +125,9 @@ impl Reach {
     pub async fn send(&self, url: &str, mut request: Request<Body>) -> Result<Response<Bytes>, Error> {
         let url = self.secure(url)?;
         let exchange = async {
-            let own = async || Ok::<_, Error>(self.addresses(&self.server).await?.into_iter().map(Zone::of).min());
-            let zone = *self.zone.get_or_try_init(async || own().await.map(|it| it.unwrap_or(Zone::Public))).await?;
-            let closest = closest(zone, url.origin() == self.server.origin(), self.allows_private);
             let addresses = self.addresses(&url).await?;
+            let zone = self.server_zone(&url, &addresses).await?;
+            let closest = closest(zone, url.origin() == self.server.origin(), self.allows_private);
             if let Some(address) = addresses.iter().find(|address| Zone::of(**address) > closest) {
                 return Err(refused(format!(
                     "signing in leads to {url} at {address}, which is more private than the server's own address; \

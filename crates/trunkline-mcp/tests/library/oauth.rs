@@ -1,6 +1,7 @@
 //! Where discovery may lead, and which tokens a server takes. The conformance suite covers signing in.
 
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
@@ -84,6 +85,27 @@ async fn a_public_server_cannot_steer_discovery_to_this_machine() {
         assert!(refusal.contains(why), "{target}: {refusal}");
     }
     assert_eq!(*mock.requests.lock().unwrap(), 0);
+}
+
+/// Gives loopback alone at first, and after that also a public address, which is never connected to.
+#[derive(Default)]
+struct Moving(AtomicBool);
+
+impl Resolver for Moving {
+    fn resolve<'a>(&'a self, _: &'a str) -> BoxFuture<'a, std::io::Result<Vec<IpAddr>>> {
+        let public = self.0.swap(true, Ordering::Relaxed).then_some([203, 0, 113, 1]);
+        Box::pin(async move { Ok([[127, 0, 0, 1]].into_iter().chain(public).map(IpAddr::from).collect()) })
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_turns_out_to_be_public_counts_as_public() {
+    let mock = Documents::serve(|_| json!({})).await;
+    let options = Options { resolver: Arc::new(Moving::default()), ..Options::default() };
+    let account = OAuth::new(&mock.origin.replace("127.0.0.1", "localhost"), options).unwrap();
+    let refusal = account.begin("http://127.0.0.1/back", None).await.err().unwrap();
+    assert!(refusal.message().contains("more private"), "{refusal}");
+    assert_eq!(*mock.requests.lock().unwrap(), 1);
 }
 
 #[tokio::test]
