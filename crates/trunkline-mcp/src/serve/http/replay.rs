@@ -21,6 +21,7 @@ const SENT_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub(super) struct Replay {
     log: Mutex<Log>,
+    /// Wakes the calls that wait for room.
     changed: Notify,
 }
 
@@ -31,8 +32,8 @@ struct Log {
     last_number: u64,
     /// Streams that may still get events.
     open: HashSet<u64>,
-    /// Each stream that is being read, and its reader. A new reader displaces the old one.
-    readers: HashMap<u64, u64>,
+    /// Each stream that is being read, and what wakes its reader. A new reader displaces the old one.
+    readers: HashMap<u64, Arc<Notify>>,
 }
 
 #[derive(Default)]
@@ -64,6 +65,14 @@ impl Log {
     fn number(&mut self) -> u64 {
         self.last_number += 1;
         self.last_number
+    }
+
+    fn wake_reader(&self, stream: u64) {
+        self.readers.get(&stream).inspect(|reader| reader.notify_waiters());
+    }
+
+    fn is_read_by(&self, stream: u64, reader: &Arc<Notify>) -> bool {
+        self.readers.get(&stream).is_some_and(|current| Arc::ptr_eq(current, reader))
     }
 
     fn is_read(&self, stream: u64) -> bool {
@@ -102,24 +111,25 @@ impl Replay {
         let retry = if message.is_none() { "retry: 1000\n" } else { "" };
         let text = body::event(&format!("id: {stream}-{number}\n{retry}"), message);
         log.unsent.push(Event { stream, number, text });
-        self.changed.notify_waiters();
+        log.wake_reader(stream);
     }
 
     /// Moves `replies` into a stream, pausing while the client is slow to read.
     pub async fn record(&self, stream: u64, mut replies: Replies) {
         let _ending = crate::defer(|| {
-            self.log.lock().open.remove(&stream);
-            self.changed.notify_waiters();
+            let mut log = self.log.lock();
+            log.open.remove(&stream);
+            log.wake_reader(stream);
         });
         while let Some(message) = replies.next().await {
-            self.until(|log| log.has_room().then_some(())).await;
+            self.until(&self.changed, |log| log.has_room().then_some(())).await;
             self.push(stream, Some(&message));
         }
     }
 
-    async fn until<T>(&self, mut check: impl FnMut(&mut Log) -> Option<T>) -> T {
+    async fn until<T>(&self, news: &Notify, mut check: impl FnMut(&mut Log) -> Option<T>) -> T {
         loop {
-            let changed = self.changed.notified();
+            let changed = news.notified();
             if let Some(value) = check(&mut self.log.lock()) {
                 return value;
             }
@@ -136,8 +146,9 @@ impl Replay {
         left: F,
     ) -> impl Stream<Item = Wire> {
         let mut log = self.log.lock();
-        let reader = log.number();
-        log.readers.insert(stream, reader);
+        let reader = Arc::new(Notify::new());
+        log.wake_reader(stream);
+        log.readers.insert(stream, reader.clone());
         let missed = log
             .sent
             .queue
@@ -145,26 +156,30 @@ impl Replay {
             .filter(|event| event.stream == stream && resumed.is_some_and(|last| event.number > last));
         let missed: Vec<Wire> = missed.map(|event| event.text.clone()).collect();
         drop(log);
-        self.changed.notify_waiters();
 
-        let replay = self.clone();
+        let (replay, leaving) = (self.clone(), reader.clone());
         let reading = crate::defer(move || {
-            replay.log.lock().readers.retain(|_, other| *other != reader);
+            let mut log = replay.log.lock();
+            if log.is_read_by(stream, &leaving) {
+                log.readers.remove(&stream);
+            }
+            drop(log);
             replay.changed.notify_waiters();
             left();
         });
-        let fresh = futures_util::stream::unfold((self, reading), move |(replay, reading)| async move {
-            let text = replay.until(|log| next_for(log, stream, reader)).await?;
-            replay.changed.notify_waiters();
-            Some((text, (replay, reading)))
-        });
+        let fresh =
+            futures_util::stream::unfold((self, reader, reading), move |(replay, reader, reading)| async move {
+                let text = replay.until(&reader, |log| next_for(log, stream, &reader)).await?;
+                replay.changed.notify_waiters();
+                Some((text, (replay, reader, reading)))
+            });
         futures_util::stream::iter(missed).chain(fresh)
     }
 }
 
 /// `None` while there is nothing yet, and `Some(None)` when nothing more will come.
-fn next_for(log: &mut Log, stream: u64, reader: u64) -> Option<Option<Wire>> {
-    if log.readers.get(&stream) != Some(&reader) {
+fn next_for(log: &mut Log, stream: u64, reader: &Arc<Notify>) -> Option<Option<Wire>> {
+    if !log.is_read_by(stream, reader) {
         return Some(None);
     }
     let Some(event) = log.unsent.take_first(|event| event.stream == stream) else {
