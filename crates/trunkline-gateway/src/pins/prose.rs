@@ -56,7 +56,10 @@ const DEEPEST: u8 = 64;
 pub fn is_wordy(text: &str) -> bool {
     let is_dialect =
         text.split_once("://").is_some_and(|(_, at)| at.starts_with("json-schema.org/draft")) && text.len() <= 45;
-    let text = text.rsplit_once("#/").map_or(text, |(_, path)| path.rsplit('/').next().unwrap_or(path));
+    // The keywords and indices along a reference's path say nothing, however many they are.
+    let is_name = |step: &&str| !SCHEMAS.contains(step) && !SCHEMA_MAPS.contains(step) && step.parse::<u16>().is_err();
+    let names = text.strip_prefix("#/").map(|path| path.split('/').filter(is_name).collect::<Vec<_>>().join("/"));
+    let text = names.as_deref().unwrap_or(text);
     let words = crate::text::words(text).len();
     !is_dialect
         && (text.len() > 48

@@ -148,3 +148,19 @@ async fn a_server_that_differs_by_client_has_not_changed_once_its_first_folder_i
     success(&workspace.connect(person.app(Era::Modern)).await, "mock__write", json!({})).await;
     assert!(changes(&workspace).is_empty());
 }
+
+#[tokio::test]
+async fn a_sentence_does_not_pass_as_a_reference() {
+    const REFERENCE: &str = "#/properties/page/anyOf/0/properties/children/items/properties/parent";
+    let (workspace, mock) = Workspace::with_mock();
+    let client = workspace.connect(app(Era::Modern)).await;
+    success(&client, "mock__look", json!({})).await;
+    let properties = json!({
+        "before": { "default": "Fresh words that nobody has approved #/a" },
+        "within": { "default": "#/Fresh/words/that/nobody/at/all/has/approved" },
+        "honest": { "$ref": REFERENCE },
+    });
+    mock.set("tools", json!([{ "name": "look", "inputSchema": { "type": "object", "properties": properties } }]));
+    eventually("the new structure is listed", async || listed(&client).await.contains(REFERENCE)).await;
+    assert!(!listed(&client).await.contains("Fresh"));
+}
