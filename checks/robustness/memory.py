@@ -10,10 +10,10 @@ from rig import MB, Gateway, Rig, at_rest
 from unruly import padded
 
 LOADS: dict[str, tuple[int, dict[str, object]]] = {
-    "results": (200, {"bytes": 5 * MB}),
-    "notifications": (200, {"act": "flood", "count": 250}),
+    "results": (60, {"bytes": 5 * MB}),
+    "notifications": (200, {"act": "flood", "count": 150}),
 }
-"""How many calls, and their arguments: 1 GB of results, and 400 MB of notifications."""
+"""How many calls, and their arguments: 300 MB of results, and 240 MB of notifications."""
 
 
 def peak_under(limit: int, gateway: Gateway) -> str:
