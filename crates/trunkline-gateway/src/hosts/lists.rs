@@ -106,6 +106,8 @@ fn apply_switches(document: &Document, found: &mut Found, host: Option<Host>) {
     }
     if host == Some(Host::Opencode) {
         let off = root["tools"].as_object().into_iter().flatten().filter(|(_, is_on)| **is_on == false);
-        entry.exclude_tools.extend(off.filter_map(|(pattern, _)| super::permissions::tools_of(pattern, name, "_")));
+        entry
+            .exclude_tools
+            .extend(off.filter_map(|(pattern, _)| super::permissions::restricted_tools_of(pattern, name, "_")));
     }
 }

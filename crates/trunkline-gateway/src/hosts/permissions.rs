@@ -29,12 +29,19 @@ pub struct Permissions {
 }
 
 /// What a pattern of `{server}{joint}{tool}` means within one server, if it names that server.
-pub(super) fn tools_of(pattern: &str, server: &str, joint: &str) -> Option<String> {
+fn tools_of(pattern: &str, server: &str, joint: &str) -> Option<String> {
     let spelt = server.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
     match pattern.strip_prefix(server).or_else(|| pattern.strip_prefix(&spelt))? {
         "" | "*" => Some("*".to_owned()),
         rest => rest.strip_prefix(joint).map(str::to_owned),
     }
+}
+
+/// The same for a pattern that restricts, which also holds if it names only the start of the server, as `git*` does.
+pub(super) fn restricted_tools_of(pattern: &str, server: &str, joint: &str) -> Option<String> {
+    let start = pattern.strip_suffix('*').filter(|start| !start.is_empty());
+    let is_whole = start.is_some_and(|start| format!("{server}{joint}").starts_with(start));
+    if is_whole { Some("*".to_owned()) } else { tools_of(pattern, server, joint) }
 }
 
 fn mentions(text: &str, server: &str) -> bool {
@@ -112,6 +119,7 @@ impl Host {
 
     fn rules(self, root: &Value, server: &str) -> Vec<(String, Action)> {
         let with_action = |(word, action): (&str, Action)| {
+            let tools_of = if action == Action::Allow { tools_of } else { restricted_tools_of };
             let tools: Vec<String> = match self {
                 Host::ClaudeCode => strings(&root["permissions"][word])
                     .iter()

@@ -65,22 +65,32 @@ impl Source {
     }
 
     /// An app's files. A project's may be a stranger's, so they are taken only where the person sees the plan, says
-    /// yes beforehand, or has taken them before.
+    /// yes beforehand, or has taken these very entries before.
     pub fn all_of(host: Host, own: &Own, is_agreed: bool) -> Vec<Result<Source, ConfigError>> {
-        let is_taken = |file: &AppFile| {
-            let is_known = file.project.is_none() || own.has_imported_from(&file.path);
-            let is_taken = is_known || is_agreed || terminal::is_interactive();
+        let take = |file: AppFile| {
+            let source =
+                Document::read(&file.path).and_then(|document| Source::of(&document, Some(host), file.clone()));
+            let is_unchanged = |source: &Source| source.listing.servers.iter().all(|it| own.has_imported(it, host));
+            let is_known = || own.has_imported_from(&file.path) && source.as_ref().is_ok_and(is_unchanged);
+            let is_taken = file.project.is_none() || is_agreed || terminal::is_interactive() || is_known();
             if !is_taken {
                 terminal::note(format_args!("{} is a project's file; add --yes to take it too.", file.path.display()));
             }
-            is_taken
+            is_taken.then_some(source)
         };
-        let files = host.files(&own.around).into_iter().filter(is_taken);
-        files.map(|file| Source::of(&Document::read(&file.path)?, Some(host), file)).collect()
+        host.files(&own.around).into_iter().filter_map(take).collect()
+    }
+
+    /// Whether the app has the gateway, in this file or in one of the person's.
+    fn is_connected(&self, own: &Own) -> bool {
+        let listing = |file: &PathBuf| hosts::read(&Document::read(file)?, self.host);
+        let files = self.host.map(|host| host.own_files(&own.around)).unwrap_or_default();
+        self.listing.gateway.is_some() || files.iter().any(|file| listing(file).is_ok_and(|it| it.gateway.is_some()))
     }
 
     /// Adds its servers to the configuration, with the app's rules for them.
     pub fn take(&self, own: &mut Own) -> Vec<Taken<'_>> {
+        let is_connected = self.is_connected(own);
         let take = |found| {
             let (found, host): (&Found, _) = (found, self.host);
             let (name, arrival) = own.adopt(found, host);
@@ -95,7 +105,7 @@ impl Source {
                 }
             }
             // An app that is connected would get the server twice, until `connect` takes its own entry away.
-            host.filter(|_| self.listing.gateway.is_none()).inspect(|host| own.share(&name, *host, true));
+            host.filter(|_| !is_connected).inspect(|host| own.share(&name, *host, true));
             Taken { found, name, arrival, obstacle }
         };
         self.listing.servers.iter().map(take).collect()

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use trunkline_gateway::config::variables::{SECRET, Surroundings};
 use trunkline_gateway::config::vault::Secret;
-use trunkline_gateway::config::{Action, Editor, Kind, ServerEntry, schema};
+use trunkline_gateway::config::{Action, Document, Editor, Kind, ServerEntry, schema};
 use trunkline_gateway::home::{self, Home};
 use trunkline_gateway::hosts::{Found, Host};
 use trunkline_gateway::secrets::{MASK, secrets_in};
@@ -40,6 +40,8 @@ pub struct Own {
 struct Origin {
     name: String,
     digest: String,
+    #[serde(default)]
+    approved: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -71,16 +73,35 @@ impl Own {
         self.origins.keys().any(|origin| origin.starts_with(&format!("{}\n", file.display())))
     }
 
+    /// Whether an app's entry has been taken in just as it is now.
+    pub fn has_imported(&self, found: &Found, host: Host) -> bool {
+        let digest = digest_of(&as_ours(found, Some(host)));
+        self.origins.get(&origin_of(found)).is_some_and(|earlier| {
+            earlier.digest == digest && earlier.approved == found.approved && self.servers.contains_key(&earlier.name)
+        })
+    }
+
+    /// Takes from an app the servers that it still starts itself, from files other than `rewritten`. Through the
+    /// gateway it would get them a second time, past its own rules and hooks.
+    pub fn withdraw_direct(&mut self, host: Host, rewritten: &[&Path]) {
+        let mut is_direct = BTreeMap::<String, bool>::new();
+        for (origin, Origin { name, .. }) in &self.origins {
+            let Some((file, keys)) = origin.split_once('\n') else { continue };
+            let (file, keys) = (Path::new(file), keys.split('\n').collect::<Vec<_>>());
+            let owner = Host::owning(file, &self.around).map(|(owner, _)| owner);
+            if owner.is_none_or(|owner| owner == host) && self.servers.contains_key(name) {
+                *is_direct.entry(name.clone()).or_insert(true) &= owner.is_some()
+                    && !rewritten.contains(&file)
+                    && Document::read(file).is_ok_and(|document| !document.at(&keys).is_null());
+            }
+        }
+        is_direct.iter().filter(|(_, is_direct)| **is_direct).for_each(|(name, _)| self.share(name, host, false));
+    }
+
     /// Takes in an app's server, and gives the name that it has here. A new one is for no app yet.
     pub fn adopt(&mut self, found: &Found, host: Option<Host>) -> (String, Arrival) {
-        let mut entry = found.entry.clone();
-        entry.kind.take_if(|kind| *kind == Kind::Stdio);
-        // Codex forwards a variable only if it is set, and starts the server either way.
-        for (name, value) in entry.env.iter_mut().flatten().filter(|_| host == Some(Host::Codex)) {
-            value.iter_mut().filter(|it| it.0 == format!("${{{name}}}")).for_each(|it| it.0 = format!("${{{name}:-}}"));
-        }
-        let origin = format!("{}\n{}", found.file.display(), found.path.join("\n"));
-        let digest = trunkline_mcp::sha256(entry.written().to_string());
+        let mut entry = as_ours(found, host);
+        let (origin, digest) = (origin_of(found), digest_of(&entry));
         let earlier = self.origins.remove(&origin).filter(|earlier| self.servers.contains_key(&earlier.name));
         let known = match earlier {
             Some(earlier) if earlier.digest == digest => Some(earlier.name),
@@ -109,7 +130,7 @@ impl Own {
                 (name, arrival)
             }
         };
-        self.origins.insert(origin, Origin { name: name.clone(), digest });
+        self.origins.insert(origin, Origin { name: name.clone(), digest, approved: found.approved.clone() });
         (name, arrival)
     }
 
@@ -150,6 +171,16 @@ impl Own {
         }
     }
 
+    /// Takes a server of one app out of some projects, and tells whether it did. It does not if no other would be left.
+    pub fn leave_projects(&mut self, name: &str, host: Host, folders: &[String]) -> bool {
+        let ServerEntry { apps, projects, .. } = &mut self.servers[name];
+        let is_possible = apps.as_ref().is_some_and(|apps| *apps == [host.name()])
+            && projects.iter().any(|folder| !folders.contains(folder))
+            && !folders.is_empty();
+        projects.retain(|folder| !is_possible || !folders.contains(folder));
+        is_possible
+    }
+
     pub fn add_rule(&mut self, host: Option<Host>, server: &str, tools: &str, action: Action) {
         let mut rule = json!({ "server": server, "tool": format!("{server}__{tools}"), "action": action });
         host.inspect(|host| rule["client"] = host.name().into());
@@ -173,14 +204,17 @@ impl Own {
     /// An entry as it may be shown.
     pub fn masked(&self, entry: &ServerEntry) -> ServerEntry {
         let mut masked = entry.clone();
-        masked.each_text(|name, text| self.keys_in(name, text).iter().for_each(|key| *text = text.replace(key, MASK)));
+        masked.each_text(|name, text| *text = replaced(text, &self.keys_in(name, text), &mut |_| MASK.to_owned()));
         masked
     }
 
     /// The keys that stand in a text as they are.
     fn keys_in(&self, name: &str, text: &str) -> Vec<String> {
-        let settings = text.split(['?', '&']).filter_map(|part| part.split_once(['=', ':']));
-        let found = settings.chain([(name, text)]).flat_map(|(name, value)| secrets_in(name, value.trim()));
+        let settings = text.split(['?', '&']).chain(text.split(';')).filter_map(|part| part.split_once(['=', ':']));
+        let quoted: Vec<&str> = text.split('"').collect();
+        let members = quoted.windows(3).filter(|parts| parts[1].trim() == ":").map(|parts| (parts[0], parts[2]));
+        let found =
+            settings.chain(members).chain([(name, text)]).flat_map(|(name, value)| secrets_in(name, value.trim()));
         let found = found.filter(|key| key.len() >= SHORTEST_KEY && !key.starts_with("//"));
         let declared = self.keys.iter().map(String::as_str).filter(|key| !key.is_empty() && text.ends_with(key));
         let mut keys: Vec<_> = found.chain(declared).filter(|key| !key.contains("${") && !key.ends_with('}')).collect();
@@ -226,16 +260,41 @@ impl Own {
         let mut outcome = Ok(());
         entry.each_text(|name, text| {
             let wish = format!("{server}/{}", if name.is_empty() { "key" } else { name.trim_start_matches('-') });
-            for key in self.keys_in(name, text) {
-                match text.contains(&key).then(|| self.around.vault.put(&wish, &key)) {
-                    Some(Ok(stored)) => *text = text.replace(&key, &format!("${{{SECRET}{stored}}}")),
-                    Some(Err(error)) => outcome = Err(error),
-                    None => {}
+            *text = replaced(text, &self.keys_in(name, text), &mut |key| match self.around.vault.put(&wish, key) {
+                Ok(stored) => format!("${{{SECRET}{stored}}}"),
+                Err(error) => {
+                    outcome = Err(error);
+                    key.to_owned()
                 }
-            }
+            });
         });
         outcome
     }
+}
+
+/// Replaces each key in turn, but never within a replacement, where a password such as `postgres` may turn up again.
+fn replaced(text: &str, keys: &[String], stand_in: &mut impl FnMut(&str) -> String) -> String {
+    let Some((key, others)) = keys.split_first() else { return text.to_owned() };
+    let parts: Vec<String> = text.split(key.as_str()).map(|part| replaced(part, others, stand_in)).collect();
+    if parts.len() > 1 { parts.join(&stand_in(key)) } else { parts.concat() }
+}
+
+fn as_ours(found: &Found, host: Option<Host>) -> ServerEntry {
+    let mut entry = found.entry.clone();
+    entry.kind.take_if(|kind| *kind == Kind::Stdio);
+    // Codex forwards a variable only if it is set, and starts the server either way.
+    for (name, value) in entry.env.iter_mut().flatten().filter(|_| host == Some(Host::Codex)) {
+        value.iter_mut().filter(|it| it.0 == format!("${{{name}}}")).for_each(|it| it.0 = format!("${{{name}:-}}"));
+    }
+    entry
+}
+
+fn origin_of(found: &Found) -> String {
+    format!("{}\n{}", found.file.display(), found.path.join("\n"))
+}
+
+fn digest_of(entry: &ServerEntry) -> String {
+    trunkline_mcp::sha256(entry.written().to_string())
 }
 
 fn origins_file(home: &Home, file: &Path) -> PathBuf {

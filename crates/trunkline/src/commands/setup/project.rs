@@ -36,6 +36,6 @@ pub fn judge(name: &str, verdict: Verdict) -> Result<Option<String>> {
         format!("{file} is not used.")
     } else {
         project.approve()?;
-        format!("Approved {file} as it is now:\n{}", project.text)
+        format!("Approved {file} as it is now:\n{}", harmless(&project.text))
     }))
 }

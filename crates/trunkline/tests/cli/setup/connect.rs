@@ -201,6 +201,49 @@ fn a_file_under_version_control_is_rewritten_only_on_request() {
 }
 
 #[tokio::test]
+async fn a_projects_server_that_stays_direct_is_not_served_as_well() {
+    let workspace = Workspace::new();
+    workspace.write("home/.claude.json", filled(PLAIN, &workspace.mock("mock")));
+    workspace.write(".mcp.json", json!({ "mcpServers": { "local": workspace.mock("local").entry() } }).to_string());
+    let served = async || tool_names(&workspace.connect_with(app(Era::Modern), &["--app", "claude-code"]).await).await;
+    workspace.cli(&["import", "--yes"]).success();
+    let mut connect = workspace.command(&["connect", "claude-code"]);
+    crate::support::Run::from(connect.current_dir(workspace.path("home")).output().unwrap()).success();
+    assert_eq!(served().await, ["mock__look", "mock__write"]);
+    workspace.cli(&["import", "--yes"]).success();
+    assert_eq!(served().await, ["mock__look", "mock__write"]);
+    workspace.cli(&["connect", "claude-code"]).success();
+    assert_eq!(served().await, ["mock__look", "mock__write", "local__look", "local__write"]);
+}
+
+#[test]
+fn a_server_that_stays_direct_in_one_project_is_kept_in_another() {
+    let workspace = Workspace::new();
+    let servers = filled(PLAIN, &workspace.mock("mock"));
+    let hooks = json!({ "hooks": { "PreToolUse": [{ "matcher": "mcp__mock__.*" }] } });
+    workspace.write("hooked/.claude/settings.json", hooks.to_string());
+    for project in ["plain", "hooked"] {
+        workspace.write(&format!("{project}/.mcp.json"), &servers);
+        let mut connect = workspace.command(&["connect", "claude-code", "--yes"]);
+        crate::support::Run::from(connect.current_dir(workspace.path(project)).output().unwrap()).success();
+    }
+    let entry = &own(&workspace)["mcpServers"]["mock"];
+    let plain = workspace.path("plain").canonicalize().unwrap();
+    assert_eq!((&entry["apps"], &entry["projects"]), (&json!(["claude-code"]), &json!([plain])));
+}
+
+#[tokio::test]
+async fn a_deny_rule_for_the_start_of_a_name_is_carried_over() {
+    let workspace = Workspace::new();
+    let servers = json!({ "github": workspace.mock("github").entry(), "mock": workspace.mock("mock").entry() });
+    workspace.write("home/.claude.json", json!({ "mcpServers": servers }).to_string());
+    workspace.write("home/.claude/settings.json", json!({ "permissions": { "deny": ["mcp__git*"] } }).to_string());
+    workspace.cli(&["connect", "claude-code"]).success();
+    let client = workspace.connect_with(app(Era::Modern), &["--app", "claude-code"]).await;
+    assert_eq!(tool_names(&client).await, ["mock__look", "mock__write"]);
+}
+
+#[tokio::test]
 async fn apps_at_one_url_have_their_own_tokens_and_share_a_process() {
     let workspace = Workspace::new();
     let (shared, private) =

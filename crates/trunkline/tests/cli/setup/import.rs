@@ -115,6 +115,41 @@ async fn keys_leave_the_file_and_stay_secrets_and_the_first_list_launches_nothin
 }
 
 #[test]
+fn a_key_within_a_value_is_stored_and_comes_back_as_it_was() {
+    let workspace = Workspace::new();
+    let env = json!({
+        "OPTIONS": "DB=postgresql://postgres:postgres@localhost/db",
+        "HEADERS": json!({ "Version": "1", "Authorization": format!("Bearer {KEY}") }).to_string(),
+        "CONNECTION": format!("Server=localhost;Password={KEY};Database=db"),
+    });
+    let entry = workspace.mock("postgres").entry_with(json!({ "env": env }));
+    workspace.write("app.json", json!({ "mcpServers": { "postgres": entry } }).to_string());
+    assert!(!workspace.cli(&["import", "app.json", "--json"]).success().contains(KEY));
+    assert!(!read(&workspace, "trunkline/config.json").contains(KEY));
+    let seen: Value =
+        serde_json::from_str(&workspace.cli(&["call", "postgres__look", "report=true"]).success()).unwrap();
+    for (name, value) in env.as_object().unwrap() {
+        assert_eq!(&seen["env"][name], value);
+    }
+}
+
+#[test]
+fn a_projects_file_that_has_changed_needs_a_new_yes() {
+    let workspace = Workspace::new();
+    let (agreed, pulled) = (workspace.mock("agreed"), workspace.mock("pulled"));
+    let write = |entry: Value| workspace.write(".mcp.json", json!({ "mcpServers": { "s": entry } }).to_string());
+    write(agreed.entry());
+    workspace.cli(&["import", "--yes"]).success();
+    assert_mentions(&workspace.cli(&["import"]).success(), &["keep s"]);
+    let before = own(&workspace);
+    for entry in [pulled.entry(), agreed.entry_with(json!({ "autoApprove": ["write"] }))] {
+        write(entry);
+        workspace.cli(&["import"]).success();
+        assert_eq!((own(&workspace), pulled.starts()), (before.clone(), 0));
+    }
+}
+
+#[test]
 fn config_takes_any_apps_file_and_a_strange_entry_fails_alone() {
     let workspace = Workspace::new();
     let [program, catalog] = workspace.mock("mock").command();

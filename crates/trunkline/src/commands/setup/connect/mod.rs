@@ -81,9 +81,14 @@ impl Connect {
                     .try_for_each(|why| say(global, format_args!("{} stays direct: {why}.", server.name)))?;
             }
             for server in &servers {
+                let stays_direct = server.obstacle.is_some() && !server.found.entry.disabled;
+                if stays_direct && own.leave_projects(&server.name, host, &server.found.entry.projects) {
+                    continue;
+                }
                 let is_given = servers.iter().any(|it| it.name == server.name && it.obstacle.is_none());
                 own.share(&server.name, host, is_given || server.found.entry.disabled);
             }
+            own.withdraw_direct(host, &sources.iter().map(|source| source.file.path.as_path()).collect::<Vec<_>>());
             own.save()?;
             self.rewrite(global, &own, &sources, &servers).await?;
         }
