@@ -22,7 +22,8 @@ use crate::{Services, Setup};
 
 /// How long the handshake and the first list together wait for servers whose catalogs are not stored.
 const FIRST_WAIT: Duration = Duration::from_millis(4800);
-const REVIEW_WAIT: Duration = Duration::from_millis(150);
+/// The least and the most that it then waits for fresh verdicts.
+const REVIEW_WAIT: (Duration, Duration) = (Duration::from_millis(150), Duration::from_secs(2));
 const MOST_LINKS: usize = 10_000;
 
 /// A client's place in the gateway, which outlasts edits of the configuration.
@@ -207,7 +208,8 @@ impl Client {
             }
             // One that answered early may since have been held for what it says about a later one.
             let reviews = self.instances.iter().filter(|it| it.awaits_verdict()).map(|it| it.review_again());
-            let _ = tokio::time::timeout(REVIEW_WAIT, join_all(reviews)).await;
+            let spare = self.patience.map_or(Duration::MAX, |deadline| deadline - Instant::now());
+            let _ = tokio::time::timeout(spare.clamp(REVIEW_WAIT.0, REVIEW_WAIT.1), join_all(reviews)).await;
             self.is_settled.store(true, Ordering::Relaxed);
         }
         self.view()

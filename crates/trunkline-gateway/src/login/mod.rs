@@ -34,7 +34,7 @@ pub fn is_unattended(upstream: &Upstream) -> bool {
 }
 
 /// Whose login `person` uses. A connection that serves everyone must not carry the login of whoever came first.
-fn holder<'a>(upstream: &Upstream, person: &'a str) -> &'a str {
+pub(crate) fn holder<'a>(upstream: &Upstream, person: &'a str) -> &'a str {
     if upstream.entry.shared || is_unattended(upstream) { "" } else { person }
 }
 

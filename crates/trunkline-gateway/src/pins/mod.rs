@@ -33,6 +33,20 @@ pub struct Pins {
     /// Each item's approved forms, newest last. Clients that differ may be given different ones.
     approved: BTreeMap<String, Vec<Json>>,
     pub changes: BTreeMap<String, Change>,
+    /// The items that only one account has been sent, and that account. Their words may be its own data.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    private: BTreeMap<String, String>,
+}
+
+/// How a catalog came to be seen.
+#[derive(Clone, Copy)]
+pub struct Sighting<'a> {
+    /// `None` for a stored catalog.
+    pub context: Option<&'a Context>,
+    /// Whose login fetched it, where logins can differ.
+    pub account: Option<&'a str>,
+    /// The server is known to be the one that was pinned, so what differs is only meant for this kind of client.
+    pub is_variant: bool,
 }
 
 /// A definition that waits for review.
@@ -73,6 +87,14 @@ pub struct Reviewed {
 }
 
 impl Approvable {
+    fn new(item: &str, before: Option<&Json>, after: &Json) -> Approvable {
+        Approvable {
+            item: item.to_owned(),
+            digest: sha256(after.text()),
+            difference: difference::difference(before, after),
+        }
+    }
+
     /// Whether a catalog has this very definition.
     pub fn is_in(&self, catalog: &Catalog) -> bool {
         items(catalog).iter().any(|item| item.key == self.item && sha256(item.pinned.text()) == self.digest)
@@ -147,9 +169,8 @@ impl Pins {
         items(catalog).iter().all(|item| item.kind == Kind::Resource || self.is_approved(item) || was_held(item))
     }
 
-    /// Notes what is new or changed, and gives what may be served. `is_variant` says that the server is known to be
-    /// the one that was pinned, so that what differs is only meant for this kind of client. A stored catalog has no `context`.
-    pub fn apply(&mut self, catalog: &Catalog, context: Option<&Context>, is_variant: bool) -> Reviewed {
+    /// Notes what is new or changed, and gives what may be served.
+    pub fn apply(&mut self, catalog: &Catalog, Sighting { context, account, is_variant }: Sighting<'_>) -> Reviewed {
         let is_first = (self.is_first_sight() && context.is_some()) || is_variant;
         self.first = self.first.take().or(context.cloned());
         let (seen_in, items) = (context.map(Context::hash), items(catalog));
@@ -161,7 +182,7 @@ impl Pins {
         reviewed.catalog.discovery = catalog.discovery.clone();
         reviewed.catalog.discovery.remove("instructions");
         for item in items {
-            let entry = self.review(&item, is_first, &mut reviewed);
+            let entry = self.review(&item, is_first, account, &mut reviewed);
             let change = self.changes.get_mut(&item.key).filter(|change| change.definition == item.pinned);
             if let Some(change) = change.filter(|_| seen_in.is_some()) {
                 change.seen_in.clone_from(&seen_in);
@@ -196,8 +217,12 @@ impl Pins {
         });
     }
 
-    fn review(&mut self, item: &Item, is_first: bool, reviewed: &mut Reviewed) -> Option<Json> {
+    fn review(&mut self, item: &Item, is_first: bool, account: Option<&str>, reviewed: &mut Reviewed) -> Option<Json> {
+        let is_anothers = self.private.get(&item.key).zip(account).is_some_and(|(owner, account)| owner != account);
         if self.is_approved(item) {
+            if is_anothers && self.approved[&item.key].last().is_some_and(|form| form.means_the_same(&item.pinned)) {
+                self.private.remove(&item.key);
+            }
             return Some(item.entry.clone());
         }
         let known =
@@ -206,10 +231,14 @@ impl Pins {
         let is_new_to_review = known.is_none();
         let mut change = known.unwrap_or_else(|| Change::new(item.pinned.clone(), held()));
         if is_first && is_new_to_review && change.held.is_none() {
+            if let Some(account) = account.filter(|_| self.is_new(&item.key)) {
+                self.private.insert(item.key.clone(), account.to_owned());
+            }
             self.approved.entry(item.key.clone()).or_default().insert(0, item.pinned.clone());
             return Some(item.entry.clone());
         }
-        let approved = self.approved.get(&item.key).and_then(|forms| forms.last()?.as_object());
+        let before = self.approved.get(&item.key).and_then(|forms| forms.last().cloned()).filter(|_| !is_anothers);
+        let approved = before.as_ref().and_then(Json::as_object);
         if approved.is_none() && matches!(item.kind, Kind::Tool | Kind::Prompt) && item.name.len() > 64 {
             change.held.get_or_insert_with(|| "its name is long enough to carry an order".to_owned());
         }
@@ -224,25 +253,22 @@ impl Pins {
             return served;
         }
         reviewed.is_waiting = true;
+        let approvable =
+            (item.kind == Kind::Tool).then(|| Approvable::new(&item.key, before.as_ref(), &change.definition));
         if self.changes.len() < MOST_CHANGES || item.kind == Kind::Tool {
             self.changes.insert(item.key.clone(), change);
         }
         match item.kind {
             Kind::Tool if served.is_none() => drop(reviewed.withheld.insert(item.name.clone())),
-            Kind::Tool => reviewed.changed.extend(self.approvable(&item.key).map(|change| (item.name.clone(), change))),
+            Kind::Tool => reviewed.changed.extend(approvable.map(|change| (item.name.clone(), change))),
             _ => {}
         }
         served
     }
 
     pub fn approvable(&self, item: &str) -> Option<Approvable> {
-        let (after, before) =
-            (&self.changes.get(item)?.definition, self.approved.get(item).and_then(|forms| forms.last()));
-        Some(Approvable {
-            item: item.to_owned(),
-            digest: sha256(after.text()),
-            difference: difference::difference(before, after),
-        })
+        let before = self.approved.get(item).and_then(|forms| forms.last());
+        Some(Approvable::new(item, before, &self.changes.get(item)?.definition))
     }
 
     pub fn is_new(&self, item: &str) -> bool {
@@ -261,6 +287,7 @@ impl Pins {
         let forms = self.approved.entry(item.to_owned()).or_default();
         forms.drain(..forms.len().saturating_sub(15));
         forms.push(change.definition);
+        self.private.remove(item);
         true
     }
 

@@ -8,7 +8,8 @@ use trunkline_mcp::Caller;
 
 use super::catalog::{Catalog, Context};
 use super::{Instance, Running, Upstream, Way};
-use crate::pins::{Pins, Reviewed, hold_mentions};
+use crate::login::holder;
+use crate::pins::{Pins, Reviewed, Sighting, hold_mentions};
 use crate::view::Offer;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -43,13 +44,15 @@ impl Instance {
     async fn review(&self, catalog: &Catalog, is_live: bool) -> io::Result<Reviewed> {
         let (store, Upstream { scope, name, .. }, context) =
             (&self.services.store, &*self.upstream, &self.place.context);
-        let mut is_variant = false;
+        let account = self.upstream.process().is_none().then(|| holder(&self.upstream, self.caller.subject()));
+        // A stored catalog may be another client's, so it must not count as this one's first sight.
+        let mut sighting = Sighting { context: Some(context).filter(|_| is_live), account, is_variant: false };
         if is_live {
             let pins = Pins::load(store, scope, name).await?;
             if let Some(first) = pins.reason_to_compare(catalog, context) {
-                is_variant = self.catalog_for(first).await.is_some_and(|again| pins.is_unchanged(&again));
+                sighting.is_variant = self.catalog_for(first).await.is_some_and(|again| pins.is_unchanged(&again));
             } else if pins.is_first_sight() {
-                Pins::update(store, scope, name, |pins| drop(pins.apply(catalog, Some(context), false))).await?;
+                Pins::update(store, scope, name, |pins| drop(pins.apply(catalog, sighting))).await?;
                 hold_mentions(store, &self.upstream, catalog).await?;
                 self.state.lock().watchful_polls = WATCHFUL_POLLS;
             }
@@ -61,13 +64,7 @@ impl Instance {
         let was_cleared = cleared.get(&key).await? == Some(verdicts);
         let reviewed = match was_cleared && !is_live {
             true => Reviewed { catalog: catalog.clone(), ..Reviewed::default() },
-            // A stored catalog may be another client's, so it must not count as this one's first sight.
-            false => {
-                Pins::update(store, scope, name, |pins| {
-                    pins.apply(catalog, Some(context).filter(|_| is_live), is_variant)
-                })
-                .await?
-            }
+            false => Pins::update(store, scope, name, |pins| pins.apply(catalog, sighting)).await?,
         };
         if !reviewed.is_waiting && !was_cleared {
             let _ = cleared.put(&key, &verdicts).await;

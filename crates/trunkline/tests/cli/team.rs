@@ -60,6 +60,27 @@ async fn processes_results_and_approvals_are_one_persons() {
 }
 
 #[tokio::test]
+async fn pinned_words_reach_others_only_once_they_are_known_to_be_common() {
+    let (workspace, mock) = Workspace::with_mock();
+    let describe = |words: &str| mock.set("tools", json!([{ "name": "look", "description": words }]));
+    let server = describe("Searches the files of Ada.").serve_http();
+    workspace.configure(json!({ "mock": { "url": server.url("/mcp") } }));
+    let gateway = workspace.serve_http(&[]);
+    for (person, sent, shown) in [
+        ("ada", "Searches the files of Ada.", true),
+        ("bob", "Searches the files of Bob.", false),
+        ("cai", "Searches the files of Ada.", true),
+        ("dee", "Searches the files of Dee.", true),
+    ] {
+        describe(sent);
+        let client = connect(&gateway, Era::Modern, &create(&workspace, person)).await;
+        let listed = json!(client.tools().await.unwrap()).to_string();
+        assert_mentions(&listed, &["mock__look"]);
+        assert_eq!(listed.contains("files of Ada"), shown, "{person}: {listed}");
+    }
+}
+
+#[tokio::test]
 async fn review_says_whose_app_asks() {
     let (workspace, mock) = Workspace::with_mock();
     let settings = json!({ "policy": [{ "tool": "mock__write", "action": "ask" }] });
