@@ -26,7 +26,9 @@ pub(crate) const ALL_MAILBOX_BYTES: usize = 8 << 20;
 /// Output that a peer has not read, or answers that callers have not collected. Producers then wait.
 pub(crate) const BACKLOG_BYTES: usize = 8 << 20;
 /// Answers from shared servers that one client has not collected. Its later calls fail.
-pub(crate) const UNREAD_ANSWER_BYTES: usize = 64 << 20;
+pub(crate) const UNREAD_ANSWER_BYTES: usize = 24 << 20;
+/// Answers on their way to one HTTP client. Its calls then wait, and if it has stopped reading, fail.
+pub(crate) const UNREAD_HTTP_BYTES: usize = 16 << 20;
 /// Results of finished tasks. The oldest are dropped.
 pub(crate) const TASK_RESULT_BYTES: usize = 256 << 20;
 /// Questions from one server that nobody has answered yet.

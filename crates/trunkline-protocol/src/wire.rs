@@ -40,6 +40,13 @@ impl Wire {
         self.tail.extend_from_slice(text.as_bytes());
     }
 
+    /// Takes the next piece, or the start of a large payload.
+    pub fn pop_at_most(&mut self, size: usize) -> Option<Bytes> {
+        let Some(large) = self.chunks.front_mut().filter(|chunk| chunk.len() > size) else { return self.pop() };
+        self.chunked -= size;
+        Some(large.split_to(size))
+    }
+
     /// Takes the next piece.
     pub fn pop(&mut self) -> Option<Bytes> {
         let chunk = self.chunks.pop_front().inspect(|chunk| self.chunked -= chunk.len());

@@ -78,7 +78,7 @@ async fn a_stalled_reader_does_not_hold_up_others_on_a_shared_connection() {
     for _ in 0..12 {
         dropped += usize::from(stalled.line().await.unwrap().contains("its answer was dropped"));
     }
-    assert!((1..=4).contains(&dropped), "{dropped} answers were dropped");
+    assert!((1..=8).contains(&dropped), "{dropped} answers were dropped");
 }
 
 #[tokio::test(start_paused = true)]

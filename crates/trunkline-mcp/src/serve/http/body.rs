@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -12,6 +13,8 @@ use hyper::body::{Frame, SizeHint};
 use tokio::time::{Instant, Interval, MissedTickBehavior};
 use trunkline_protocol::{Message, Wire};
 
+use super::unread::{Charge, LARGE, PIECE_BYTES, Unread};
+
 /// Proxies close connections that stay silent, so a silent stream sends a comment this often.
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
@@ -20,11 +23,40 @@ pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(15);
 pub struct Body {
     ready: Wire,
     events: Option<(BoxStream<'static, Wire>, Interval)>,
+    /// The client that large messages are counted against.
+    reader: Option<Arc<Unread>>,
+    /// Set while `ready` is a large message.
+    charge: Option<Arc<Charge>>,
+}
+
+impl Body {
+    fn charge_for_ready(&mut self) {
+        let size = self.ready.remaining();
+        self.charge = self.reader.as_ref().filter(|_| size >= LARGE).map(|reader| reader.charge(size));
+    }
+
+    /// A large message goes in pieces, which show whether its client is still reading.
+    fn next_piece(&mut self) -> Option<Bytes> {
+        let Some(charge) = &self.charge else { return self.ready.pop() };
+        let piece = self.ready.pop_at_most(PIECE_BYTES).map(|piece| charge.on(piece));
+        self.charge.take_if(|_| !self.ready.has_remaining());
+        piece
+    }
+}
+
+/// Counts a response's large messages against their client.
+pub(super) fn read_by(reader: &Arc<Unread>, mut response: Response<Body>) -> Response<Body> {
+    let body = response.body_mut();
+    if body.events.is_some() || body.ready.remaining() >= LARGE {
+        body.reader = Some(reader.clone());
+        body.charge_for_ready();
+    }
+    response
 }
 
 impl From<Wire> for Body {
     fn from(ready: Wire) -> Body {
-        Body { ready, events: None }
+        Body { ready, ..Body::default() }
     }
 }
 
@@ -43,12 +75,15 @@ impl hyper::body::Body for Body {
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let body = self.get_mut();
         loop {
-            if let Some(chunk) = body.ready.pop() {
+            if let Some(chunk) = body.next_piece() {
                 return Poll::Ready(Some(Ok(Frame::data(chunk))));
             }
             let Some((events, keep_alive)) = &mut body.events else { return Poll::Ready(None) };
             match events.poll_next_unpin(context) {
-                Poll::Ready(Some(event)) => body.ready = event,
+                Poll::Ready(Some(event)) => {
+                    body.ready = event;
+                    body.charge_for_ready();
+                }
                 Poll::Ready(None) => body.events = None,
                 Poll::Pending if keep_alive.poll_tick(context).is_ready() => body.ready.push(":\n\n"),
                 Poll::Pending => return Poll::Pending,
@@ -80,7 +115,7 @@ pub(super) fn json(status: StatusCode, message: &Message) -> Response<Body> {
 pub(super) fn stream(events: impl Stream<Item = Wire> + Send + 'static) -> Response<Body> {
     let mut keep_alive = tokio::time::interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
     keep_alive.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut response = Response::new(Body { ready: Wire::default(), events: Some((events.boxed(), keep_alive)) });
+    let mut response = Response::new(Body { events: Some((events.boxed(), keep_alive)), ..Body::default() });
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));

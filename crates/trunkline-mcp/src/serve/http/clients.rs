@@ -12,6 +12,7 @@ use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
 use super::Refusal;
 use super::replay::Replay;
+use super::unread::Unread;
 use crate::limits::IDLE_TIME;
 use crate::serve::Edge;
 use crate::serve::session::Session;
@@ -63,6 +64,7 @@ impl Holder {
 pub(super) struct Client {
     pub session: Arc<Session>,
     pub replay: Arc<Replay>,
+    pub unread: Arc<Unread>,
     holder: Holder,
     was_used: AtomicBool,
     idle_since: Mutex<Instant>,
@@ -160,6 +162,7 @@ impl Clients {
         let client = Arc::new(Client {
             session: Session::new(self.edge.clone(), lapsed.is_some()),
             replay: Arc::default(),
+            unread: Arc::default(),
             holder: Holder::of(identity),
             was_used: AtomicBool::new(false),
             idle_since: Mutex::new(Instant::now()),

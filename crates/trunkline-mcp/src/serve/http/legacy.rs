@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode, header};
 use trunkline_protocol::{Malformed, Message, Wire};
@@ -30,7 +30,7 @@ pub(super) fn session_in_query(head: &Parts) -> Option<&str> {
 /// Runs `replies` to their end whether or not anybody is connected.
 fn record(client: &Arc<Client>, stream: u64, replies: Replies) {
     let client = client.clone();
-    spawn_if_running(async move { client.replay.record(stream, replies).await });
+    spawn_if_running(async move { client.replay.record(stream, replies, &client.unread).await });
 }
 
 /// A call that goes on if its connection breaks: in these revisions, that is no cancellation.
@@ -82,7 +82,7 @@ impl HttpEndpoint {
         let mut call = Persistent(&client, None);
         let replies = call.1.insert(client.session.receive(message, arrival));
         let first = loop {
-            let whole = match tokio::time::timeout(STREAM_AFTER, replies.next()).await {
+            let whole = match tokio::time::timeout(STREAM_AFTER, client.unread.next(replies)).await {
                 Ok(None) => body::empty(StatusCode::ACCEPTED),
                 Ok(Some(answer)) if is_malformed => body::json(StatusCode::BAD_REQUEST, &answer),
                 Ok(Some(answer)) if answer.is_final() => body::json(StatusCode::OK, &answer),
@@ -90,7 +90,7 @@ impl HttpEndpoint {
                 _ => continue,
             };
             call.1 = None;
-            return Ok(whole);
+            return Ok(body::read_by(&client.unread, whole));
         };
         let stream = client.replay.open();
         let events = client.replay.clone().read(stream, None, || {});
@@ -100,7 +100,7 @@ impl HttpEndpoint {
         }
         first.inspect(|first| client.replay.push(stream, Some(first)));
         call.1.take().into_iter().for_each(|replies| record(&client, stream, replies));
-        Ok(body::stream(events.take_until(client.closed())))
+        Ok(stream_to(&client, events))
     }
 
     pub(super) fn open_stream(&self, head: &Parts, identity: Option<Arc<Identity>>) -> Answer {
@@ -120,7 +120,7 @@ impl HttpEndpoint {
         let events = client.replay.clone().read(stream.unwrap_or(STANDING), resumed, update.clone());
         update();
         // Some clients and proxies hold the head back until the body begins.
-        Ok(body::stream(futures_util::stream::iter([text(":\n\n")]).chain(events).take_until(client.closed())))
+        Ok(stream_to(&client, futures_util::stream::iter([text(":\n\n")]).chain(events)))
     }
 
     /// In HTTP+SSE the stream is the session, and all answers travel on it.
@@ -129,7 +129,7 @@ impl HttpEndpoint {
         let endpoint = text(&format!("event: endpoint\ndata: ?sessionId={id}\n\n"));
         let clients = self.clients.clone();
         let events = client.replay.clone().read(STANDING, None, move || clients.end(&id));
-        Ok(body::stream(futures_util::stream::iter([endpoint]).chain(events).take_until(client.closed())))
+        Ok(stream_to(&client, futures_util::stream::iter([endpoint]).chain(events)))
     }
 
     pub(super) fn end_session(&self, head: &Parts, identity: Option<Arc<Identity>>) -> Answer {
@@ -138,6 +138,10 @@ impl HttpEndpoint {
         self.clients.end(id);
         Ok(body::empty(StatusCode::OK))
     }
+}
+
+fn stream_to(client: &Client, events: impl Stream<Item = Wire> + Send + 'static) -> Response<Body> {
+    body::read_by(&client.unread, body::stream(events.take_until(client.closed())))
 }
 
 fn text(text: &str) -> Wire {

@@ -7,6 +7,7 @@ mod legacy;
 mod listener;
 mod modern;
 mod replay;
+mod unread;
 
 use std::convert::Infallible;
 use std::sync::Arc;

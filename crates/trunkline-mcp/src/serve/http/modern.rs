@@ -34,17 +34,21 @@ impl HttpEndpoint {
 
         // The status depends on the answer, so the head waits for the first message.
         let first = loop {
-            match tokio::time::timeout(KEEP_ALIVE, client.unless_closed(replies.next())).await {
+            match tokio::time::timeout(KEEP_ALIVE, client.unless_closed(client.unread.next(&mut replies))).await {
                 Ok(Some(answer)) if answer.is_final() => {
-                    return Ok(body::json(status(&answer, is_well_formed), &answer));
+                    return Ok(body::read_by(&client.unread, body::json(status(&answer, is_well_formed), &answer)));
                 }
                 Ok(None) => return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down")),
                 first if accepts_streams(&head.headers) => break first.ok().flatten(),
                 _ => {}
             }
         };
-        let messages = futures_util::stream::iter(first).chain(replies).take_until(client.closed());
-        Ok(body::stream(messages.map(|message| body::event("", Some(&message)))))
+        let rest = futures_util::stream::unfold((client.unread.clone(), replies), |(unread, mut replies)| async move {
+            let message = unread.next(&mut replies).await?;
+            Some((message, (unread, replies)))
+        });
+        let messages = futures_util::stream::iter(first).chain(rest).take_until(client.closed());
+        Ok(body::read_by(&client.unread, body::stream(messages.map(|message| body::event("", Some(&message))))))
     }
 }
 

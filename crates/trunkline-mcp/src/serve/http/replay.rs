@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use trunkline_protocol::{Message, Wire};
 
 use super::body;
+use super::unread::{Unread, unless};
 use crate::limits::BACKLOG_BYTES;
 use crate::serve::exchange::Replies;
 
@@ -79,6 +80,13 @@ impl Log {
         self.readers.contains_key(&stream)
     }
 
+    /// Whether there is no room, and none can be made.
+    fn is_backed_up(&self) -> bool {
+        let awaited = self.unsent.queue.iter().filter(|event| self.is_read(event.stream));
+        self.unsent.bytes >= BACKLOG_BYTES
+            && awaited.map(|event| event.text.remaining()).sum::<usize>() >= BACKLOG_BYTES
+    }
+
     /// Makes room by giving up what nobody is reading, and tells whether there is room now.
     fn has_room(&mut self) -> bool {
         while self.unsent.bytes >= BACKLOG_BYTES
@@ -115,13 +123,19 @@ impl Replay {
     }
 
     /// Moves `replies` into a stream, pausing while the client is slow to read.
-    pub async fn record(&self, stream: u64, mut replies: Replies) {
+    pub async fn record(&self, stream: u64, mut replies: Replies, unread: &Unread) {
         let _ending = crate::defer(|| {
             let mut log = self.log.lock();
             log.open.remove(&stream);
             log.wake_reader(stream);
         });
-        while let Some(message) = replies.next().await {
+        loop {
+            // A message that waited for room would be held by each call, so calls wait before they give one.
+            self.until(&self.changed, |log| (!log.is_backed_up()).then_some(())).await;
+            let mut next = std::pin::pin!(unread.next(&mut replies));
+            let is_backed_up = || self.log.lock().is_backed_up();
+            let Some(message) = unless(is_backed_up, |context| next.as_mut().poll(context)).await else { continue };
+            let Some(message) = message else { break };
             self.until(&self.changed, |log| log.has_room().then_some(())).await;
             self.push(stream, Some(&message));
         }
