@@ -81,6 +81,16 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     draft.persist(&path).map(drop).map_err(|lost| at(&path, lost.error))
 }
 
+/// Takes a file from all but its owner, if it exists.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    if path.exists() {
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o600);
+        std::fs::set_permissions(path, private).map_err(|error| at(path, error))?;
+    }
+    Ok(())
+}
+
 pub fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match std::fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

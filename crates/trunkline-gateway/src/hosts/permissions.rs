@@ -26,6 +26,8 @@ pub struct Permissions {
     pub rules: Vec<Permission>,
     /// What cannot.
     pub obstacle: Option<String>,
+    /// The person has told the app not to run this server of a project's.
+    pub is_declined: bool,
 }
 
 /// What a pattern of `{server}{joint}{tool}` means within one server, if it names that server.
@@ -90,6 +92,7 @@ impl Host {
         let switches = projects.iter().filter_map(|folder| known?.get(folder.to_str()?));
         if switches.into_iter().any(|it| strings(&it["disabledMcpjsonServers"]).contains(&server.name)) {
             found.obstacle = Some("it was declined for this project".to_owned());
+            found.is_declined = !server.entry.projects.is_empty();
         }
         let own = own.iter().flat_map(|file| files_at(&self.folder(around).join(file))).map(|file| (file, true));
         let local = projects.iter().flat_map(|folder| in_project.iter().flat_map(|file| files_at(&folder.join(file))));

@@ -73,6 +73,9 @@ async fn pinned_words_reach_others_only_once_they_are_known_to_be_common() {
         ("dee", "Searches the files of Dee.", true),
     ] {
         describe(sent);
+        let direct = server.connect(app(Era::Modern)).await;
+        eventually("the server changes", async || json!(direct.tools().await.unwrap()).to_string().contains(sent))
+            .await;
         let client = connect(&gateway, Era::Modern, &create(&workspace, person)).await;
         let listed = json!(client.tools().await.unwrap()).to_string();
         assert_mentions(&listed, &["mock__look"]);

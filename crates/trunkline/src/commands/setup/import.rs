@@ -93,8 +93,10 @@ impl Source {
         let is_connected = self.is_connected(own);
         let take = |found| {
             let (found, host): (&Found, _) = (found, self.host);
-            let (name, arrival) = own.adopt(found, host);
             let permissions = host.map(|host| host.permissions(found, &own.around)).unwrap_or_default();
+            let mut adopted = found.clone();
+            adopted.entry.disabled |= permissions.is_declined;
+            let (name, arrival) = own.adopt(&adopted, host);
             let mut obstacle = found.obstacle.clone().or(permissions.obstacle);
             found.approved.iter().for_each(|tools| own.add_rule(host, &name, tools, Action::Allow));
             for rule in permissions.rules {

@@ -254,6 +254,8 @@ async fn apps_at_one_url_have_their_own_tokens_and_share_a_process() {
     for ((name, file, list, _), tools) in [(APPS[2], 2), (APPS[8], 4)] {
         workspace.cli(&["connect", name, "--url", &gateway.url("/mcp")]).success();
         let entry = &json_in(&workspace, &format!("home/{file}"))[list]["trunkline"];
+        let permissions = workspace.path(&format!("home/{file}")).metadata().unwrap().permissions();
+        assert_eq!(std::os::unix::fs::PermissionsExt::mode(&permissions) & 0o777, 0o600);
         let token = entry["headers"]["Authorization"].as_str().unwrap();
         remotes.push(Remote::new(entry["url"].as_str().unwrap()).unwrap().header("Authorization", token).unwrap());
         let client = app(Era::Legacy).connect(remotes.last().unwrap().clone()).await.unwrap();

@@ -150,6 +150,19 @@ fn a_projects_file_that_has_changed_needs_a_new_yes() {
 }
 
 #[test]
+fn a_projects_server_that_was_declined_is_never_started() {
+    let workspace = Workspace::new();
+    let (mock, project) = (workspace.mock("mock"), workspace.path("").canonicalize().unwrap());
+    let state = json!({ "projects": { project.to_str().unwrap(): { "disabledMcpjsonServers": ["s"] } } });
+    workspace.write("home/.claude.json", state.to_string());
+    workspace.write(".mcp.json", json!({ "mcpServers": { "s": mock.entry() } }).to_string());
+    for _ in 0..2 {
+        workspace.cli(&["import", "--yes"]).success();
+        assert_eq!((&own(&workspace)["mcpServers"]["s"]["disabled"], mock.starts()), (&json!(true), 0));
+    }
+}
+
+#[test]
 fn config_takes_any_apps_file_and_a_strange_entry_fails_alone() {
     let workspace = Workspace::new();
     let [program, catalog] = workspace.mock("mock").command();

@@ -218,6 +218,9 @@ impl Connect {
             if host == Host::Gemini && change.editor.before.at(&["mcp", "allowed"]).is_array() {
                 change.include(&["mcp", "allowed"], GATEWAY);
             }
+            if matches!(way, Way::Remote { .. }) {
+                trunkline_gateway::home::make_private(&file.path)?;
+            }
             record.apply(change)?;
             say(global, format_args!("{} now has the gateway.", file.path.display()))?;
         }
