@@ -45,10 +45,16 @@ impl<T: Serialize + JsonSchema> ToolOutput<Data> for T {
 
     fn into_result(self, is_wrapped: bool) -> Result<Object, Failure> {
         let value = Json::of(&self)?;
+        // With several copies of a large result alive, the allocator grows and trims its heap on every call.
+        drop(self);
         if value.is_null() && !is_wrapped {
             return Ok(object! { "content" => Json::from_iter::<[Json; 0]>([]) });
         }
-        let text = if value.text().starts_with('"') { value.clone() } else { value.text().into() };
+        let is_text = value.text().starts_with('"');
+        if is_text && !is_wrapped {
+            return Ok(crate::text_result(value));
+        }
+        let text = if is_text { value.clone() } else { value.text().into() };
         let structured =
             if is_wrapped { Some(object! { "result" => value }.into()) } else { Some(value).filter(Json::is_object) };
         Ok(crate::text_result(text).with_some("structuredContent", structured))
