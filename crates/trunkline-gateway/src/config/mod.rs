@@ -2,6 +2,7 @@
 
 mod document;
 mod edit;
+mod expansion;
 mod profile;
 pub mod project;
 mod rules;

@@ -65,18 +65,9 @@ impl Surroundings {
         }
     }
 
-    /// Replaces `${NAME}` and `${NAME:-default}`, and tells `used` each name and value. `$${` is a plain `${`.
+    /// Replaces references, and tells `used` each name and value.
     pub fn expand(&self, text: &str, used: &mut impl FnMut(&str, &str)) -> Result<String, String> {
-        let (mut expanded, mut rest) = (String::new(), text);
-        while let Some((before, after)) = rest.split_once("${") {
-            expanded += before;
-            let Some((reference, after)) = after.split_once('}').filter(|_| !before.ends_with('$')) else {
-                expanded += if before.ends_with('$') { "{" } else { "${" };
-                rest = after;
-                continue;
-            };
-            let (name, default) =
-                reference.split_once(":-").map_or((reference, None), |(name, default)| (name, Some(default)));
+        super::expansion::expand(text, |name, default| {
             let value =
                 self.get(name).filter(|value| !value.is_empty() || default.is_none()).or(default.map(str::to_owned));
             let value = value.ok_or_else(|| match name.split_once(':').unwrap_or(("", name)) {
@@ -88,10 +79,8 @@ impl Surroundings {
                 ),
             })?;
             used(name, &value);
-            expanded += &value;
-            rest = after;
-        }
-        Ok(expanded + rest)
+            Ok(value)
+        })
     }
 
     /// An expanded path as an absolute one, with `~` for the home folder.
