@@ -98,11 +98,8 @@ struct Views {
 
 impl Client {
     fn new(entrance: &Entrance, caller: &Caller, before: Option<&Client>) -> Arc<Client> {
-        let claim = |name: &str| caller.identity()?.claims.get(name)?.as_str().map(str::to_owned);
-        let app = claim("trunkline/app").or_else(|| entrance.app.clone());
-        let profile = claim("trunkline/profile").or_else(|| entrance.profile.clone());
         let (gateway, whole) = (&entrance.gateway, entrance.gateway.setup());
-        let setup = whole.for_app(app.as_deref(), profile.as_deref(), entrance.is_person);
+        let (app, setup) = (entrance.app_of(caller.identity()), entrance.setup_for(caller.identity()));
         let lease = |upstream: &Arc<Upstream>| {
             let mut held = before.into_iter().flat_map(|before| &before.leases);
             let kept = held.find(|lease| lease.0.upstream.is_same_as(upstream)).cloned();

@@ -5,8 +5,9 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use trunkline_mcp::protocol::names::method;
-use trunkline_mcp::{BoxFuture, Caller, Outcome, Provider, Request};
+use trunkline_mcp::{BoxFuture, Caller, Identity, Outcome, Provider, Request};
 
+use crate::access::{APP_CLAIM, PROFILE_CLAIM};
 use crate::client::{Client, Seat};
 use crate::upstream::{Instance, Lease, Upstream};
 use crate::{Home, Services, Setup, routes};
@@ -28,12 +29,12 @@ struct Inner {
 #[derive(Clone)]
 pub struct Entrance {
     pub(crate) gateway: Gateway,
-    pub(crate) profile: Option<String>,
+    profile: Option<String>,
     pub(crate) only: Option<String>,
     /// For the person themselves, who would rather wait for a server than not see it.
     pub(crate) is_person: bool,
     pub(crate) is_chat: bool,
-    pub(crate) app: Option<String>,
+    app: Option<String>,
     pub(crate) approves_all: bool,
 }
 
@@ -125,6 +126,16 @@ impl Entrance {
         Entrance { only: Some(server.to_owned()), ..self }
     }
 
+    pub(crate) fn app_of(&self, identity: Option<&Identity>) -> Option<String> {
+        claim(identity, APP_CLAIM).or(self.app.as_deref()).map(str::to_owned)
+    }
+
+    /// The servers and rules of someone who comes in here. Their token's app and profile come before the entrance's.
+    pub fn setup_for(&self, identity: Option<&Identity>) -> Arc<Setup> {
+        let profile = claim(identity, PROFILE_CLAIM).or(self.profile.as_deref());
+        self.gateway.setup().for_app(self.app_of(identity).as_deref(), profile, self.is_person)
+    }
+
     /// What the gateway holds for the client behind `caller`.
     pub fn client(&self, caller: &Caller) -> Arc<Client> {
         let take_seat = || {
@@ -135,6 +146,10 @@ impl Entrance {
         };
         caller.peer().state(take_seat).client()
     }
+}
+
+fn claim<'a>(identity: Option<&'a Identity>, name: &str) -> Option<&'a str> {
+    identity?.claims.get(name)?.as_str()
 }
 
 impl Provider for Entrance {

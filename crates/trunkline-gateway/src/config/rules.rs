@@ -27,9 +27,12 @@ pub struct Rule {
     /// What the call does. `write` includes `destructive`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class: Option<Class>,
-    /// A pattern of clients: the app given with `--app`, or a token's owner.
+    /// A pattern of apps, as `--app` or a token names them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
+    /// A pattern of people: the owners of tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
     /// Conditions on the claims of the client's token.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub claims: IndexMap<String, Condition>,

@@ -88,7 +88,9 @@ impl Policy {
             | (Kind::Resource, _, _, Some(pattern)) => subject.is_named(pattern),
             _ => false,
         };
-        let mut clients = who.app.into_iter().chain(who.identity.map(|identity| identity.subject.as_str()));
+        let names = |pattern: &Option<String>, name: Option<&str>| {
+            pattern.as_ref().is_none_or(|pattern| name.is_some_and(|name| WildMatch::new(pattern).matches(name)))
+        };
         let has_claim = |(name, condition): (&String, &Condition)| {
             let claim = who.identity.and_then(|identity| identity.claims.get(name));
             self.holds_for_any(condition, &claim.map(|claim| values_at(claim, "")).unwrap_or_default()) == Some(true)
@@ -106,7 +108,8 @@ impl Policy {
         is_named
             && rule.server.as_ref().is_none_or(|pattern| subject.is_on(pattern))
             && rule.class.is_none_or(|class| class == subject.class || class == subject.class.min(Class::Write))
-            && rule.client.as_ref().is_none_or(|pattern| clients.any(|client| WildMatch::new(pattern).matches(client)))
+            && names(&rule.client, who.app)
+            && names(&rule.person, who.identity.map(|identity| identity.subject.as_str()))
             && rule.claims.iter().all(has_claim)
             && rule.arguments.iter().all(has_argument)
     }

@@ -96,7 +96,7 @@ impl Remote {
 
     /// Signs in with this account when the server asks for it, and keeps its token fresh.
     pub fn oauth(self, oauth: OAuth) -> Remote {
-        Remote { oauth: Some(oauth), ..self }
+        Remote { origin: self.origin.found_by(oauth.resolver()), oauth: Some(oauth), ..self }
     }
 
     /// Sends one plain HTTP request to this URL, outside MCP and OAuth, and reads up to 1 MiB of its response.

@@ -98,7 +98,13 @@ impl Account {
         let wanted = self.options.issuer.as_ref();
         let issuer = issuers.iter().find(|issuer| wanted.is_none_or(|wanted| is_same_issuer(wanted, issuer)));
         let none = || refused(format!("the server names no authorization server that may be used, only {issuers:?}"));
-        let authority = Authority::find(&self.reach, issuer.ok_or_else(none)?).await?;
+        let mut authority = Authority::find(&self.reach, issuer.ok_or_else(none)?).await?;
+        // It is first used by a later process, which has not seen where the server is now.
+        if let Some(Ok(endpoint)) = authority.revocation_endpoint.as_deref().map(Url::parse)
+            && self.reach.admit(&endpoint).await.is_err()
+        {
+            authority.revocation_endpoint = None;
+        }
 
         let mut scopes = [&self.options.scopes[..], &challenge.scopes].concat();
         if scopes.is_empty() {

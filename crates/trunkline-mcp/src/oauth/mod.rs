@@ -33,9 +33,10 @@ pub(crate) use self::challenge::Challenge;
 pub use self::credentials::Credentials;
 pub use self::login::{Login, LoginStore, MemoryStore};
 use self::reach::Reach;
-pub use self::reach::{Resolver, SystemResolver, Zone};
+pub use self::reach::Zone;
 pub use self::resource::ResourceServer;
 pub use self::sign_in::{Browser, SignIn};
+pub use crate::web::{Resolver, SystemResolver};
 use crate::{Error, ErrorKind};
 
 /// How to sign in to one server.
@@ -57,7 +58,7 @@ pub struct Options {
     pub browser: Option<Arc<dyn Browser>>,
     /// Where the login is kept; in memory by default.
     pub store: Arc<dyn LoginStore>,
-    /// Finds the addresses of the hosts that discovery leads to.
+    /// Finds the addresses of the server, and of the hosts that discovery leads to.
     pub resolver: Arc<dyn Resolver>,
     /// Lets a public server name an authorization server on a private network.
     pub allows_private_addresses: bool,
@@ -97,6 +98,11 @@ impl OAuth {
     pub fn new(url: &str, options: Options) -> Result<OAuth, Error> {
         let reach = Reach::new(parse_url(url)?, options.resolver.clone(), options.allows_private_addresses);
         Ok(OAuth(Arc::new(Account { reach, options, held: Mutex::default(), turn: Default::default() })))
+    }
+
+    /// What connections to the server must find it by.
+    pub(crate) fn resolver(&self) -> Arc<dyn Resolver> {
+        self.0.reach.names.clone()
     }
 }
 

@@ -12,26 +12,11 @@ use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
 use super::{parse_url, refused, unavailable};
-use crate::web::{self, Origin};
+use crate::web::{self, Checked, Origin, Resolver};
 use crate::{Body, BoxFuture, Error};
 
 const REQUEST_TIME: Duration = Duration::from_secs(20);
 const MOST_REDIRECTS: usize = 3;
-
-/// Finds a host's addresses. Connections go to exactly those that it gives.
-pub trait Resolver: Send + Sync + 'static {
-    /// The addresses of `host`, which is a name.
-    fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>>;
-}
-
-/// The operating system's resolver.
-pub struct SystemResolver;
-
-impl Resolver for SystemResolver {
-    fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
-        Box::pin(async move { Ok(tokio::net::lookup_host((host, 0)).await?.map(|found| found.ip()).collect()) })
-    }
-}
 
 /// How close to this machine an address is. A server may send us to its own zone, or further out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,15 +59,46 @@ impl Zone {
 pub(super) struct Reach {
     /// The URL that the person configured.
     pub server: Url,
-    resolver: Arc<dyn Resolver>,
+    pub names: Arc<Names>,
     allows_private: bool,
-    /// The furthest out that the server has been found.
-    zone: Mutex<Option<Zone>>,
+}
+
+/// Looks names up for discovery and for the MCP connection alike, and remembers the furthest out that the server has
+/// been found. A server controls its name's addresses: one that has answered from a public address must not pass
+/// for private by giving a private one before or after.
+pub(super) struct Names {
+    resolver: Arc<dyn Resolver>,
+    server: String,
+    server_zone: Mutex<Option<Zone>>,
+}
+
+impl Names {
+    fn note_server_at(&self, addresses: &[IpAddr]) -> Zone {
+        let seen = addresses.iter().copied().map(Zone::of).min().unwrap_or(Zone::Public);
+        let mut zone = self.server_zone.lock();
+        let furthest = zone.unwrap_or(seen).min(seen);
+        *zone.insert(furthest)
+    }
+}
+
+impl Resolver for Names {
+    fn resolve<'a>(&'a self, host: &'a str) -> BoxFuture<'a, io::Result<Vec<IpAddr>>> {
+        Box::pin(async move {
+            let addresses = self.resolver.resolve(host).await?;
+            if host == self.server {
+                self.note_server_at(&addresses);
+            }
+            Ok(addresses)
+        })
+    }
 }
 
 impl Reach {
     pub fn new(server: Url, resolver: Arc<dyn Resolver>, allows_private: bool) -> Reach {
-        Reach { server, resolver, allows_private, zone: Mutex::default() }
+        // Where a proxy finds the server's name cannot be known here.
+        let is_proxied = server.domain().is_some() && Origin::of(&server).is_ok_and(|origin| origin.proxy().is_some());
+        let (name, zone) = (server.host_str().unwrap_or_default().to_owned(), is_proxied.then_some(Zone::Public));
+        Reach { server, names: Arc::new(Names { resolver, server: name, server_zone: zone.into() }), allows_private }
     }
 
     /// Empty for a name that only a proxy can look up.
@@ -90,26 +106,32 @@ impl Reach {
         match url.host().ok_or_else(|| refused(format!("{url} has no host")))? {
             Host::Ipv4(address) => Ok(vec![address.into()]),
             Host::Ipv6(address) => Ok(vec![address.into()]),
-            Host::Domain(name) => match self.resolver.resolve(name).await {
+            Host::Domain(name) => match self.names.resolve(name).await {
                 Err(_) if Origin::of(url)?.proxy().is_some() => Ok(Vec::new()),
                 found => found.map_err(|error| unavailable(format!("cannot find the host {name}: {error}"))),
             },
         }
     }
 
-    /// A server may control its name's addresses. Giving a private one once, and then the public one at which it
-    /// answers, must not make it count as private.
-    async fn server_zone(&self, url: &Url, addresses: &[IpAddr]) -> Result<Zone, Error> {
-        let furthest = |addresses: &[IpAddr]| addresses.iter().copied().map(Zone::of).min().unwrap_or(Zone::Public);
-        let known = *self.zone.lock();
-        let seen = match known {
-            _ if url.host() == self.server.host() => furthest(addresses),
-            Some(known) => known,
-            None => furthest(&self.addresses(&self.server).await?),
-        };
-        let mut zone = self.zone.lock();
-        let narrowed = zone.unwrap_or(seen).min(seen);
-        Ok(*zone.insert(narrowed))
+    async fn server_zone(&self) -> Result<Zone, Error> {
+        let known = *self.names.server_zone.lock();
+        match known {
+            Some(zone) => Ok(zone),
+            None => Ok(self.names.note_server_at(&self.addresses(&self.server).await?)),
+        }
+    }
+
+    /// The addresses of a URL that the server may lead to.
+    pub async fn admit(&self, url: &Url) -> Result<Checked, Error> {
+        let addresses = self.addresses(url).await?;
+        let closest = closest(self.server_zone().await?, url.origin() == self.server.origin(), self.allows_private);
+        match addresses.iter().find(|address| Zone::of(**address) > closest) {
+            Some(address) => Err(refused(format!(
+                "signing in leads to {url} at {address}, which is more private than the server's own address; \
+                 if that is your authorization server, allow private addresses"
+            ))),
+            None => Ok(Checked(addresses)),
+        }
     }
 
     /// A URL that is fit for secrets, and for a browser.
@@ -125,17 +147,9 @@ impl Reach {
     pub async fn send(&self, url: &str, mut request: Request<Body>) -> Result<Response<Bytes>, Error> {
         let url = self.secure(url)?;
         let exchange = async {
-            let addresses = self.addresses(&url).await?;
-            let zone = self.server_zone(&url, &addresses).await?;
-            let closest = closest(zone, url.origin() == self.server.origin(), self.allows_private);
-            if let Some(address) = addresses.iter().find(|address| Zone::of(**address) > closest) {
-                return Err(refused(format!(
-                    "signing in leads to {url} at {address}, which is more private than the server's own address; \
-                     if that is your authorization server, allow private addresses"
-                )));
-            }
+            let origin = Origin::of(&url)?.found_by(Arc::new(self.admit(&url).await?));
             request.headers_mut().entry(header::ACCEPT).or_insert(HeaderValue::from_static("application/json"));
-            Origin::at(&url, Some(addresses))?.fetch(&url, request).await.map_err(unavailable)
+            origin.fetch(&url, request).await.map_err(unavailable)
         };
         let late = |_| unavailable(format!("{url} did not answer within {} s", REQUEST_TIME.as_secs()));
         tokio::time::timeout(REQUEST_TIME, exchange).await.map_err(late)?

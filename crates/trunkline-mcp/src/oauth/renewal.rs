@@ -16,6 +16,7 @@ use crate::{Error, ErrorKind};
 /// How soon a login that another process has ended or replaced is noticed.
 const RECHECK_TIME: Duration = Duration::from_secs(2);
 const SAVE_ATTEMPTS: u32 = 5;
+const SAVE_PAUSE: Duration = Duration::from_millis(200);
 
 /// What the store had when it was last read.
 pub(super) enum Held {
@@ -141,9 +142,13 @@ impl OAuth {
             store.lock().await.map_err(unavailable)?;
             let changing = async {
                 let before = account.load().await?;
-                let login = change(account.clone(), before).await?;
+                let login = change(account.clone(), before.clone()).await?;
                 account.hold(login.as_ref());
-                account.save(login.as_ref()).await.map(|()| login)
+                let saved = account.save(login.as_ref()).await;
+                if let (Err(_), Some(before), Some(login)) = (&saved, before, login.clone()) {
+                    tokio::spawn(account.clone().save_after_outage(before, login));
+                }
+                saved.map(|()| login)
             };
             let changed = changing.await;
             store.unlock().await;
@@ -163,9 +168,21 @@ impl Account {
             if self.options.store.save(login).await.is_ok() {
                 return Ok(());
             }
-            tokio::time::sleep(Duration::from_millis(200) * attempt).await;
+            tokio::time::sleep(SAVE_PAUSE * attempt).await;
         }
         self.options.store.save(login).await.map_err(|error| unavailable(format!("the login cannot be kept: {error}")))
+    }
+
+    /// The refresh token in `spent` may not work a second time, so `login` takes its place once the store is back.
+    async fn save_after_outage(self: Arc<Self>, spent: Login, login: Login) {
+        let store = &self.options.store;
+        let replace = async || match store.load().await? {
+            Some(stored) if stored.access_token == spent.access_token => store.save(Some(&login)).await,
+            _ => Ok(()),
+        };
+        while replace().await.is_err() {
+            tokio::time::sleep(SAVE_PAUSE).await;
+        }
     }
 
     fn hold(&self, login: Option<&Login>) -> Option<HeaderValue> {

@@ -1,6 +1,7 @@
 //! HTTP, as both edges need it.
 
 mod origin;
+mod resolver;
 
 use std::net::IpAddr;
 use std::pin::pin;
@@ -12,6 +13,8 @@ use trunkline_protocol::Malformed;
 use url::{Position, Url};
 
 pub(crate) use self::origin::{Origin, Reply};
+pub(crate) use self::resolver::Checked;
+pub use self::resolver::{Resolver, SystemResolver};
 
 pub(crate) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 pub(crate) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");

@@ -1,8 +1,6 @@
 //! Kept-alive HTTP/1.1 connections to one origin.
 
-use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, LazyLock};
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,7 +9,6 @@ use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector};
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use parking_lot::Mutex;
@@ -20,6 +17,7 @@ use tower_service::Service;
 use url::{Position, Url};
 
 use super::BodyError;
+use super::resolver::{LookUp, Resolver, SystemResolver};
 use crate::support::with_causes;
 use crate::{Body, Error, ErrorKind};
 
@@ -34,26 +32,8 @@ pub(crate) struct Origin {
     /// The scheme, host and port.
     uri: Uri,
     host: HeaderValue,
-    addresses: Option<Checked>,
+    resolver: Arc<dyn Resolver>,
     idle: Mutex<Vec<(SendRequest<Body>, Instant)>>,
-}
-
-/// Addresses that were checked, which a second look-up could exchange for others.
-#[derive(Clone)]
-struct Checked(Vec<SocketAddr>);
-
-impl Service<Name> for Checked {
-    type Response = std::vec::IntoIter<SocketAddr>;
-    type Error = std::io::Error;
-    type Future = std::future::Ready<std::io::Result<Self::Response>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, _: Name) -> Self::Future {
-        std::future::ready(Ok(self.0.clone().into_iter()))
-    }
 }
 
 /// A response. Its connection is used again once this is dropped, if the body was read to its end.
@@ -73,17 +53,16 @@ impl Drop for Lease {
 
 impl Origin {
     pub fn of(url: &Url) -> Result<Arc<Origin>, Error> {
-        Origin::at(url, None)
-    }
-
-    /// With `addresses`, the host is not looked up again.
-    pub fn at(url: &Url, addresses: Option<Vec<IpAddr>>) -> Result<Arc<Origin>, Error> {
         let invalid = || Error::local(ErrorKind::NotSent, "a server's URL must start with http:// or https://");
         let uri = url.origin().ascii_serialization().parse::<Uri>().ok();
         let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https"))).ok_or_else(invalid)?;
         let host = url[Position::BeforeHost..Position::AfterPort].parse().map_err(|_| invalid())?;
-        let addresses = addresses.map(|all| Checked(all.into_iter().map(|address| (address, 0).into()).collect()));
-        Ok(Arc::new(Origin { uri, host, addresses, idle: Mutex::default() }))
+        Ok(Arc::new(Origin { uri, host, resolver: Arc::new(SystemResolver), idle: Mutex::default() }))
+    }
+
+    /// The same origin, at the addresses that `resolver` gives.
+    pub fn found_by(&self, resolver: Arc<dyn Resolver>) -> Arc<Origin> {
+        Arc::new(Origin { uri: self.uri.clone(), host: self.host.clone(), resolver, idle: Mutex::default() })
     }
 
     /// The origin, for messages. The rest of a URL may hold a key.
@@ -147,22 +126,16 @@ impl Origin {
     }
 
     async fn connect(&self) -> Result<SendRequest<Body>, Error> {
-        fn tuned<R>(mut tcp: HttpConnector<R>) -> HttpConnector<R> {
-            tcp.enforce_http(false);
-            tcp.set_nodelay(true);
-            tcp.set_keepalive(Some(Duration::from_secs(30)));
-            tcp
-        }
-        let tcp = tuned(HttpConnector::new());
+        let proxy = self.proxy();
+        let resolver = if proxy.is_some() { Arc::new(SystemResolver) } else { self.resolver.clone() };
+        let mut tcp = HttpConnector::new_with_resolver(LookUp(resolver));
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(Duration::from_secs(30)));
         let connecting = async {
-            match (self.proxy(), self.addresses.clone()) {
-                (Some(proxy), _) => {
-                    let tunnel = Tunnel::new(proxy.uri().clone(), tcp);
-                    self.connect_by(proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth)).await
-                }
-                (None, Some(checked)) => self.connect_by(tuned(HttpConnector::new_with_resolver(checked))).await,
-                (None, None) => self.connect_by(tcp).await,
-            }
+            let Some(proxy) = proxy else { return self.connect_by(tcp).await };
+            let tunnel = Tunnel::new(proxy.uri().clone(), tcp);
+            self.connect_by(proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth)).await
         };
         let connected = tokio::time::timeout(CONNECT_TIME, connecting).await.unwrap_or_else(|late| Err(late.into()));
         connected.map_err(|error| {

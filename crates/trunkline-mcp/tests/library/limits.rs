@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use trunkline_mcp::{Client, Connection, Era, Limits};
+use trunkline_mcp::{Client, Connection, Era, Identity, Limits};
 
 use crate::bridging::options;
 use crate::support::fixture::{server, watched};
 use crate::support::lines::{Script, served};
-use crate::support::web::{begin_session, post};
+use crate::support::web::{begin_session, post, send};
 use crate::support::*;
 
 const SMALL: Limits = Limits { max_message_bytes: 1000, max_calls_in_flight: 2, max_clients: 1 };
@@ -48,6 +48,18 @@ async fn http_limits_are_named() {
     assert_says(post(&endpoint, &[], large).await.json(413, json!({ "id": 1 })).await, "maxMessageBytes");
     begin_session(&endpoint, &[], "2025-11-25").await;
     assert_says(post(&endpoint, &[], call(1, "visit", json!({}))).await.json(503, json!({})).await, "maxClients");
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_person_cannot_keep_others_out() {
+    let endpoint = server().limits(Limits { max_clients: 4, ..SMALL }).into_http();
+    let endpoint = endpoint.authenticate(|token: &str| Some(Identity::new(token)));
+    let mut statuses = Vec::new();
+    for person in ["ada", "ada", "ada", "ada", "ada", "bob", "bob", "bob", "ada", "cai"] {
+        let token = format!("Bearer {person}");
+        statuses.push(send(&endpoint, "POST /", &[("authorization", &token)], &initialize("2025-11-25")).await.status);
+    }
+    assert_eq!(statuses, [200, 200, 200, 200, 503, 200, 200, 503, 503, 200]);
 }
 
 #[tokio::test(start_paused = true)]

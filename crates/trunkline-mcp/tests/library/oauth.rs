@@ -1,18 +1,21 @@
 //! Where discovery may lead, and which tokens a server takes. The conformance suite covers signing in.
 
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use serde_json::{Value, json};
-use trunkline_mcp::oauth::{OAuth, Options, Resolver, ResourceServer, Zone};
-use trunkline_mcp::{Authenticator, Body, BoxFuture, serve_http};
+use trunkline_mcp::oauth::{
+    Credentials, Login, LoginStore, MemoryStore, OAuth, Options, Resolver, ResourceServer, Zone,
+};
+use trunkline_mcp::{Authenticator, Body, BoxFuture, Client, Remote, serve_http};
 
 const RESOURCE: &str = "https://mcp.example/mcp";
 
-/// Serves the members of a JSON object by path, on loopback. A string is a redirect.
+/// Serves the members of a JSON object by path, on loopback. A string is a redirect, and a number a status.
 #[derive(Clone, Default)]
 struct Documents {
     origin: String,
@@ -31,6 +34,7 @@ impl Documents {
             let response = http::Response::builder();
             let response = match &served.by_path.lock().unwrap()[request.uri().path()] {
                 Value::Null => response.status(404).body(Body::default()),
+                Value::Number(status) => response.status(status.as_u64().unwrap() as u16).body(Body::default()),
                 Value::String(target) => response.status(302).header("location", target).body(Body::default()),
                 document => response.body(document.to_string().as_str().into()),
             };
@@ -87,25 +91,84 @@ async fn a_public_server_cannot_steer_discovery_to_this_machine() {
     assert_eq!(*mock.requests.lock().unwrap(), 0);
 }
 
-/// Gives loopback alone at first, and after that also a public address, which is never connected to.
-#[derive(Default)]
-struct Moving(AtomicBool);
+/// Gives loopback, and at one of its look-ups also a public address, which is never connected to.
+struct Moving {
+    public_at: usize,
+    look_ups: AtomicUsize,
+}
 
 impl Resolver for Moving {
     fn resolve<'a>(&'a self, _: &'a str) -> BoxFuture<'a, std::io::Result<Vec<IpAddr>>> {
-        let public = self.0.swap(true, Ordering::Relaxed).then_some([203, 0, 113, 1]);
+        let public = (self.look_ups.fetch_add(1, Ordering::Relaxed) == self.public_at).then_some([203, 0, 113, 1]);
         Box::pin(async move { Ok([[127, 0, 0, 1]].into_iter().chain(public).map(IpAddr::from).collect()) })
     }
 }
 
+fn for_itself() -> Options {
+    let client = Credentials { secret: Some("made up".into()), ..Credentials::new("reports") };
+    Options { client: Some(client), acts_for_itself: true, ..Options::default() }
+}
+
 #[tokio::test]
-async fn a_server_that_turns_out_to_be_public_counts_as_public() {
-    let mock = Documents::serve(|_| json!({})).await;
-    let options = Options { resolver: Arc::new(Moving::default()), ..Options::default() };
-    let account = OAuth::new(&mock.origin.replace("127.0.0.1", "localhost"), options).unwrap();
-    let refusal = account.begin("http://127.0.0.1/back", None).await.err().unwrap();
-    assert!(refusal.message().contains("more private"), "{refusal}");
-    assert_eq!(*mock.requests.lock().unwrap(), 1);
+async fn a_server_that_is_public_at_its_challenge_or_after_it_counts_as_public() {
+    for public_at in [0, 1] {
+        let mock = Documents::serve(|_| json!({ "/": 401 })).await;
+        let url = mock.origin.replace("127.0.0.1", "localhost");
+        let resolver = Arc::new(Moving { public_at, look_ups: AtomicUsize::new(0) });
+        let account = OAuth::new(&url, Options { resolver, ..for_itself() }).unwrap();
+        let refusal = Client::connect(Remote::new(&url).unwrap().oauth(account)).await.err().unwrap();
+        assert!(refusal.message().contains("more private"), "{refusal}");
+        assert_eq!(*mock.requests.lock().unwrap(), 1);
+    }
+}
+
+/// Takes no writes while it is down.
+#[derive(Default)]
+struct Flaky {
+    logins: MemoryStore,
+    is_down: AtomicBool,
+}
+
+impl LoginStore for Flaky {
+    fn load(&self) -> BoxFuture<'_, std::io::Result<Option<Login>>> {
+        self.logins.load()
+    }
+
+    fn save<'a>(&'a self, login: Option<&'a Login>) -> BoxFuture<'a, std::io::Result<()>> {
+        match self.is_down.load(Ordering::Relaxed) {
+            true => Box::pin(async { Err(std::io::Error::other("it is down")) }),
+            false => self.logins.save(login),
+        }
+    }
+
+    fn lock(&self) -> BoxFuture<'_, std::io::Result<()>> {
+        self.logins.lock()
+    }
+
+    fn unlock(&self) -> BoxFuture<'_, ()> {
+        self.logins.unlock()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_refresh_token_outlasts_an_outage_of_the_store() {
+    let login = |token: &str| -> Login {
+        let terms = json!({ "authority": { "issuer": "https://id.example" }, "resource": RESOURCE, "scopes": [] });
+        let (client, none) = (Credentials::new("app"), json!([]));
+        let login = json!({
+            "terms": terms, "client": client, "access_token": token, "refresh_token": token, "missing_scopes": none,
+        });
+        serde_json::from_value(login).unwrap()
+    };
+    let store = Arc::new(Flaky::default());
+    let account = OAuth::new(RESOURCE, Options { store: store.clone(), ..Options::default() }).unwrap();
+    account.keep(login("spent")).await.unwrap();
+    store.is_down.store(true, Ordering::Relaxed);
+    assert!(account.keep(login("new")).await.is_err());
+    tokio::time::sleep(Duration::from_secs(600)).await;
+    store.is_down.store(false, Ordering::Relaxed);
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(json!(account.login().await.unwrap())["refresh_token"], "new");
 }
 
 #[tokio::test]
@@ -186,14 +249,14 @@ async fn tokens_are_checked_and_keys_rotate() {
 
     issuer.by_path.lock().unwrap()["/keys"] = key_set(&next);
     tokio::time::pause();
-    tokio::time::advance(std::time::Duration::from_secs(3)).await;
+    tokio::time::advance(Duration::from_secs(3)).await;
     tokio::time::resume();
     assert!(check(&next, "EdDSA", json!({})).await.is_ok());
     assert_eq!(check(&key, "EdDSA", json!({})).await, Err(401));
 
     // A token with an unknown key starts a fetch, which a good token does not wait for.
     tokio::time::pause();
-    tokio::time::advance(std::time::Duration::from_secs(3)).await;
+    tokio::time::advance(Duration::from_secs(3)).await;
     tokio::time::resume();
     tokio::select! {
         biased;

@@ -60,6 +60,26 @@ async fn processes_results_and_approvals_are_one_persons() {
 }
 
 #[tokio::test]
+async fn rules_tell_people_from_apps_and_a_profile_bounds_logins() {
+    let (workspace, mock) = Workspace::with_mock();
+    let policy = json!([
+        { "client": "ada", "tool": "mock__look", "action": "deny" },
+        { "person": "ada", "tool": "mock__write", "action": "deny" },
+    ]);
+    let settings = json!({ "policy": policy, "profiles": { "none": { "servers": [] } } });
+    workspace.configure_with(json!({ "mock": mock.entry() }), settings);
+    let (gateway, token) = (workspace.serve_http(&[]), create(&workspace, "ada"));
+    let ada = connect(&gateway, Era::Modern, &token).await;
+    success(&ada, "mock__look", json!({})).await;
+    assert_mentions(&failure(&ada, "mock__write", json!({})).await, &["denied"]);
+
+    let bounded = workspace.cli(&["token", "create", "bob", "--profile", "none"]).success();
+    for (token, status) in [(&*token, 409), (bounded.trim(), 404)] {
+        assert_eq!(fetch(Method::GET, &gateway.url("/servers/mock/login"), Some(token)).await.0, status);
+    }
+}
+
+#[tokio::test]
 async fn pinned_words_reach_others_only_once_they_are_known_to_be_common() {
     let (workspace, mock) = Workspace::with_mock();
     let describe = |words: &str| mock.set("tools", json!([{ "name": "look", "description": words }]));

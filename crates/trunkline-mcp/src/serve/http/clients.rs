@@ -35,6 +35,25 @@ struct Table {
     is_swept: bool,
 }
 
+impl Table {
+    /// So that nobody can lock others out, whoever has the most clients gives one up for a person with fewer.
+    fn displace_for(&mut self, person: &str) -> Option<(Key, Arc<Client>)> {
+        let mut counts = HashMap::<&str, usize>::new();
+        self.by_key.values().for_each(|client| *counts.entry(&client.holder.0).or_default() += 1);
+        let (&greediest, &most) = counts.iter().max_by_key(|(_, count)| **count)?;
+        let has_more = most > counts.get(person).unwrap_or(&0) + 1;
+        let theirs = self.by_key.iter().filter(|(_, client)| has_more && client.holder.0 == greediest);
+        let (idlest, _) = theirs.min_by_key(|(_, client)| (client.session.is_busy(), *client.idle_since.lock()))?;
+        self.by_key.remove_entry(&idlest.clone())
+    }
+
+    fn note_lapsed(&mut self, keys: impl IntoIterator<Item = Key>, limit: usize) {
+        self.last = None;
+        self.lapsed.extend(keys.into_iter().filter(|key| matches!(key, Key::Stateless { .. })));
+        self.lapsed.drain(..self.lapsed.len().saturating_sub(limit));
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
     Session(String),
@@ -155,8 +174,14 @@ impl Clients {
     ) -> Result<Arc<Client>, Refusal> {
         let limit = self.edge.limits.max_clients;
         if table.by_key.len() >= limit {
-            let reason = format!("the server has {limit} clients, which is the limit (maxClients); try again later");
-            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason));
+            let Some((key, displaced)) = table.displace_for(Holder::parts(identity).0) else {
+                let reason =
+                    format!("the server has {limit} clients, which is the limit (maxClients); try again later");
+                return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason));
+            };
+            table.note_lapsed([key], limit);
+            // Dropping its state runs the provider's code, which must not find the table locked.
+            tokio::spawn(async move { displaced.close() });
         }
         let lapsed = table.lapsed.iter().position(|other| *other == key).and_then(|index| table.lapsed.remove(index));
         let client = Arc::new(Client {
@@ -183,12 +208,7 @@ impl Clients {
     fn sweep(&self) {
         let mut table = self.table.lock();
         let lapsed: Vec<_> = table.by_key.extract_if(|_, client| client.has_lapsed()).collect();
-        table.last = None;
-        table
-            .lapsed
-            .extend(lapsed.iter().map(|(key, _)| key.clone()).filter(|key| matches!(key, Key::Stateless { .. })));
-        let excess = table.lapsed.len().saturating_sub(self.edge.limits.max_clients);
-        table.lapsed.drain(..excess);
+        table.note_lapsed(lapsed.iter().map(|(key, _)| key.clone()), self.edge.limits.max_clients);
         drop(table);
         lapsed.iter().for_each(|(_, client)| client.close());
     }

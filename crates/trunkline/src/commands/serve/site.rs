@@ -115,7 +115,8 @@ impl Site {
             }
             CALLBACK_PATH if setup.settings.public_url.is_some() => Ok(login::receive(&setup, services, query).await),
             path if let Some(label) = label_in(path, "/login") => {
-                let person = &self.visitor(&request).await?.subject;
+                let visitor = self.visitor(&request).await?;
+                let (person, setup) = (&visitor.subject, self.entrance.setup_for(Some(&visitor)));
                 let upstream = setup.upstream(label).ok_or_else(not_found)?;
                 let line = if request.method() == Method::POST {
                     let code = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "code");
