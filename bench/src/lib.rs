@@ -74,7 +74,9 @@ pub async fn run_batches(echo: impl AsyncFn(&str) -> Result<String>) -> Result<(
 
 /// The 100 bytes of a small call. They differ by call, so an answer given to the wrong caller is caught.
 pub fn small_text(serial: usize) -> String {
-    format!("{serial:x>100}")
+    // A client's own process runs this, and padding with `format!` would be a sixth of what is measured.
+    let digits = serial.to_string();
+    "x".repeat(100 - digits.len()) + &digits
 }
 
 /// Lines of prose, `bytes` long in all.

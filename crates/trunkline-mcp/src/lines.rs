@@ -48,6 +48,11 @@ impl LineReader {
         }
     }
 
+    /// Whether more has been read than has been taken.
+    pub fn has_more(&self) -> bool {
+        !self.buffer.is_empty()
+    }
+
     /// The next line that is not blank, or `None` at the end of input.
     pub fn poll_line(&mut self, context: &mut Context<'_>) -> Poll<Option<Line>> {
         loop {
@@ -73,6 +78,8 @@ impl LineReader {
                 self.buffer = BytesMut::from(&self.buffer[self.buffer.len() - KEPT..]);
             }
             self.searched = self.buffer.len();
+            // The start of the buffer is still in the processor's cache.
+            let _ = self.buffer.is_empty() && self.buffer.try_reclaim(self.buffer.capacity() + 1);
             if self.buffer.capacity() - self.buffer.len() < 4096 {
                 let rest =
                     if self.buffer.len() < READ_SIZE / 2 { 0 } else { self.last_size.saturating_sub(self.searched) };
@@ -94,7 +101,14 @@ pub(crate) fn write_line(message: &Message, wire: &mut Wire) {
 /// Writes and flushes all of `wire`.
 pub(crate) fn poll_drain(writer: &mut Writer, wire: &mut Wire, context: &mut Context<'_>) -> Poll<io::Result<()>> {
     while wire.has_remaining() {
-        if ready!(poll_write_buf(writer.as_mut(), context, wire))? == 0 {
+        // A vectored write costs the kernel more than a plain one.
+        let written = match wire.chunk() {
+            whole if whole.len() == wire.remaining() => {
+                ready!(writer.as_mut().poll_write(context, whole)).inspect(|written| wire.advance(*written))
+            }
+            _ => ready!(poll_write_buf(writer.as_mut(), context, wire)),
+        };
+        if written? == 0 {
             return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
         }
     }

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use trunkline_protocol::types::Content;
+
 use crate::{Json, Object, object};
 
 /// A block of text.
@@ -10,8 +12,8 @@ pub fn text_block(text: impl Into<Json>) -> Object {
 }
 
 /// A tool result of one block of text.
-pub fn text_result(text: impl Into<Json>) -> Object {
-    object! { "content" => Json::from_iter([text_block(text)]) }
+pub fn text_result(text: impl AsRef<str>) -> Object {
+    object! { "content" => Content::only_text(text.as_ref()) }
 }
 
 /// A tool result that reports a failure to the model.

@@ -8,12 +8,13 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::Object;
-use crate::scan::{Scanner, plain_length};
+use crate::scan::Scanner;
+use crate::strings::{plain_length, quoted_between};
 
 /// One JSON value, kept as the text it arrived in. Always valid and on one line; cheap to clone.
 ///
-/// Equality compares the text. Use [`Json::means_the_same`] to ignore spacing and the order of members.
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// Equality and order compare the text. Use [`Json::means_the_same`] to ignore spacing and the order of members.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Json(pub(crate) ByteString);
 
 impl Json {
@@ -33,7 +34,7 @@ impl Json {
         let text = text.into();
         let mut scanner = Scanner::new(&text);
         let place = scanner.value().filter(|_| scanner.end().is_some()).ok_or_else(|| syntax_error(&text))?;
-        let value = text.slice_ref(&text[place]);
+        let value = text.slice(place);
         Ok(Json(scanner.has_line_breaks.then(|| on_one_line(&value)).flatten().map_or(value, ByteString::from)))
     }
 
@@ -109,7 +110,7 @@ impl Json {
     /// The elements, if this is an array.
     pub fn as_array(&self) -> Option<Vec<Json>> {
         let mut elements = Vec::new();
-        Scanner::new(&self.0).elements(|place| elements.push(Json(self.0.slice_ref(&self.0[place]))))?;
+        Scanner::new(&self.0).elements(|place| elements.push(Json(self.0.slice(place))))?;
         Some(elements)
     }
 
@@ -199,12 +200,7 @@ impl From<bool> for Json {
 
 impl From<&str> for Json {
     fn from(value: &str) -> Json {
-        if plain_length(value.as_bytes()) == value.len() {
-            return Json(["\"", value, "\""].concat().into());
-        }
-        let mut text = Vec::with_capacity(value.len() + value.len() / 8 + 2);
-        serde_json::to_writer(&mut text, value).expect("a string serialises");
-        Json(text.try_into().expect("JSON is UTF-8"))
+        Json(quoted_between("", value, "").into())
     }
 }
 

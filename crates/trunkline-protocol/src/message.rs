@@ -152,7 +152,7 @@ impl Message {
             return Message::parse_single(&line.into());
         }
         fault.map_or(Ok(()), |fault| Err(invalid(&fault)))?;
-        let json = |place: Range<usize>| Json(text.slice_ref(&text[place]));
+        let json = |place: Range<usize>| Json(text.slice(place));
         if version
             .is_none_or(|place| &text[place.clone()] != "\"2.0\"" && json(place).as_str().as_deref() != Some("2.0"))
         {

@@ -1,62 +1,83 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
-use std::ops::Range;
 
 use bytestring::ByteString;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use triomphe::Arc;
 
 use crate::Json;
-use crate::scan::{ScannedName, Scanner, plain_length};
+use crate::scan::{ScannedName, Scanner};
+use crate::strings::plain_length;
 use crate::wire::Sink;
 
-/// A JSON object split one level deep: names in their order, values untouched.
+/// A JSON object split one level deep: names in their order, values untouched. Cheap to clone.
 #[derive(Clone, Default)]
-pub struct Object {
+pub struct Object(Option<Arc<Members>>);
+
+/// Shared between clones until one of them changes.
+#[derive(Clone, Default)]
+struct Members {
     /// The text that the object was split from, if any.
     source: ByteString,
-    members: Vec<(Name, Json)>,
+    list: SmallVec<[(Name, Json); 4]>,
+}
+
+#[derive(Clone)]
+struct Name {
+    /// In bytes, without escapes. Comparing this first settles most look-ups.
+    length: usize,
+    spelling: Spelling,
 }
 
 /// A name as it is written between its quotes. Each has one spelling, and only `Made` ones can have escapes.
 #[derive(Clone)]
-enum Name {
+enum Spelling {
     Fixed(&'static str),
-    InSource(Range<usize>),
+    InSource { start: usize },
     Made(Box<str>),
 }
 
 impl Name {
     fn new(name: Cow<'static, str>) -> Name {
-        match (spell(&name), &name) {
-            (Cow::Borrowed(_), Cow::Borrowed(fixed)) => Name::Fixed(fixed),
-            (spelt, _) => Name::Made(spelt.into()),
+        match name {
+            Cow::Borrowed(fixed) if plain_length(fixed.as_bytes()) == fixed.len() => {
+                Name { length: fixed.len(), spelling: Spelling::Fixed(fixed) }
+            }
+            _ => Name::made(&name),
         }
     }
 
-    fn scanned(name: ScannedName, source: &str) -> Name {
-        if !name.has_escapes {
-            return Name::InSource(name.range);
-        }
-        let decoded = serde_json::from_str::<String>(&source[name.range.start - 1..name.range.end + 1]);
-        decoded.map_or_else(|_| Name::Made(source[name.range].into()), |decoded| Name::new(decoded.into()))
-    }
-
-    fn spelt<'a>(&'a self, source: &'a str) -> &'a str {
-        match self {
-            Name::Fixed(name) => name,
-            Name::InSource(range) => &source[range.clone()],
-            Name::Made(name) => name,
-        }
+    fn made(name: &str) -> Name {
+        Name { length: name.len(), spelling: Spelling::Made(spell(name).into()) }
     }
 
     #[inline]
+    fn scanned(ScannedName { range, has_escapes }: ScannedName, source: &str) -> Name {
+        if !has_escapes {
+            return Name { length: range.len(), spelling: Spelling::InSource { start: range.start } };
+        }
+        match serde_json::from_str::<String>(&source[range.start - 1..range.end + 1]) {
+            Ok(decoded) => Name::made(&decoded),
+            // It has half a surrogate pair, so no `str` is equal to it.
+            Err(_) => Name { length: usize::MAX, spelling: Spelling::Made(source[range].into()) },
+        }
+    }
+
+    fn spelt<'a>(&'a self, source: &'a str) -> &'a str {
+        match &self.spelling {
+            Spelling::Fixed(name) => name,
+            Spelling::InSource { start } => &source[*start..start + self.length],
+            Spelling::Made(name) => name,
+        }
+    }
+
     fn is(&self, name: &str, source: &str) -> bool {
-        match self {
-            Name::Fixed(own) => *own == name,
-            Name::InSource(range) => range.len() == name.len() && source.as_bytes()[range.clone()] == *name.as_bytes(),
-            Name::Made(own) => **own == *spell(name),
+        match self.spelt(source) {
+            plain if plain.len() == self.length => plain == name,
+            escaped => escaped == spell(name),
         }
     }
 }
@@ -75,7 +96,7 @@ macro_rules! object {
 impl Object {
     /// An object with no members.
     pub const fn new() -> Object {
-        Object { source: ByteString::new(), members: Vec::new() }
+        Object(None)
     }
 
     /// Serialises a value, which must come out as an object.
@@ -85,16 +106,29 @@ impl Object {
 
     /// Takes the object that `scanner` has come to in `source`.
     pub(crate) fn scan(scanner: &mut Scanner<'_>, source: &ByteString) -> Option<Object> {
-        let mut members = Vec::new();
+        let mut object = Object::new();
+        let members = object.members_mut();
+        members.source = source.clone();
         scanner.members(|scanner, name| {
-            members.push((Name::scanned(name, source), Json(source.slice_ref(&source[scanner.value()?]))));
+            members.list.push((Name::scanned(name, source), Json(source.slice(scanner.value()?))));
             Some(())
         })?;
-        Some(Object { source: source.clone(), members })
+        Some(object)
     }
 
-    fn spelt(&self) -> impl Iterator<Item = (&str, &Json)> + Clone {
-        self.members.iter().map(|(name, value)| (name.spelt(&self.source), value))
+    /// The members, and the text that their names may lie in.
+    #[inline]
+    fn members(&self) -> (&[(Name, Json)], &str) {
+        self.0.as_deref().map_or((&[], ""), |members| (&members.list, &members.source))
+    }
+
+    fn members_mut(&mut self) -> &mut Members {
+        Arc::make_mut(self.0.get_or_insert_default())
+    }
+
+    fn spelt(&self) -> impl Iterator<Item = (&str, &Json)> {
+        let (members, source) = self.members();
+        members.iter().map(|(name, value)| (name.spelt(source), value))
     }
 
     /// Reads the whole object as a `T`.
@@ -103,13 +137,15 @@ impl Object {
     }
 
     /// Of a name that occurs twice the last counts, as in JavaScript and Python.
+    #[inline]
     fn position(&self, name: &str) -> Option<usize> {
-        self.members.iter().rposition(|(own, _)| own.is(name, &self.source))
+        let (members, source) = self.members();
+        members.iter().rposition(|(own, _)| own.length == name.len() && own.is(name, source))
     }
 
     /// A member's value.
     pub fn get(&self, name: &str) -> Option<&Json> {
-        self.position(name).map(|index| &self.members[index].1)
+        self.position(name).map(|index| &self.members().0[index].1)
     }
 
     /// A member's value, if it is a string.
@@ -142,15 +178,15 @@ impl Object {
     pub fn set(&mut self, name: impl Into<Cow<'static, str>>, value: impl Into<Json>) {
         let name = name.into();
         match self.position(&name) {
-            Some(index) => self.members[index].1 = value.into(),
-            None => self.members.push((Name::new(name), value.into())),
+            Some(index) => self.members_mut().list[index].1 = value.into(),
+            None => self.members_mut().list.push((Name::new(name), value.into())),
         }
     }
 
     /// Sets a member that is absent.
     pub fn set_default(&mut self, name: &'static str, value: impl Into<Json>) {
         if self.position(name).is_none() {
-            self.members.push((Name::new(name.into()), value.into()));
+            self.members_mut().list.push((Name::new(name.into()), value.into()));
         }
     }
 
@@ -170,11 +206,11 @@ impl Object {
 
     /// Takes a member out.
     pub fn remove(&mut self, name: &str) -> Option<Json> {
-        let (_, value) = self.members.remove(self.position(name)?);
-        while let Some(earlier) = self.position(name) {
-            self.members.remove(earlier);
+        let mut removed = None;
+        while let Some(index) = self.position(name) {
+            removed.get_or_insert(self.members_mut().list.remove(index).1);
         }
-        Some(value)
+        removed
     }
 
     /// Changes the object in a member. An absent one starts empty, and one left empty is removed.
@@ -212,7 +248,7 @@ impl Object {
 
     /// Whether there are no members.
     pub fn is_empty(&self) -> bool {
-        self.members.is_empty()
+        self.members().0.is_empty()
     }
 
     /// The length of the JSON text.
@@ -222,19 +258,25 @@ impl Object {
 
     /// A name that occurs twice. Two readers may disagree on what such an object says.
     pub fn duplicate(&self) -> Option<&str> {
-        let names = self.spelt().map(|(name, _)| name);
-        if self.members.len() <= 16 {
-            let is_repeat = |(index, name): &(usize, &str)| names.clone().take(*index).any(|other| other == *name);
-            return names.clone().enumerate().find(is_repeat).map(|(_, name)| name);
-        }
-        let mut seen = HashSet::new();
-        names.into_iter().find(|name| !seen.insert(*name))
+        let (members, source) = self.members();
+        let mut names = members.iter().map(|(name, _)| name);
+        let repeated = if members.len() <= 16 {
+            let are_equal =
+                |one: &Name, other: &Name| one.length == other.length && one.spelt(source) == other.spelt(source);
+            let is_repeat = |(index, name): &(usize, &Name)| members[..*index].iter().any(|it| are_equal(&it.0, name));
+            names.enumerate().find(is_repeat).map(|(_, name)| name)
+        } else {
+            let mut seen = HashSet::new();
+            names.find(|name| seen.replace(name.spelt(source)).is_some())
+        };
+        repeated.map(|name| name.spelt(source))
     }
 
     /// Orders the members by their names as spelt, because decoding would make all half surrogate pairs alike.
     pub(crate) fn sorted(mut self, change: impl Fn(&Json) -> Json) -> Object {
-        self.members.sort_by(|one, other| one.0.spelt(&self.source).cmp(other.0.spelt(&self.source)));
-        self.members.iter_mut().for_each(|(_, value)| *value = change(value));
+        let Members { source, list } = self.members_mut();
+        list.sort_by(|one, other| one.0.spelt(source).cmp(other.0.spelt(source)));
+        list.iter_mut().for_each(|(_, value)| *value = change(value));
         self
     }
 
@@ -269,8 +311,8 @@ impl Eq for Object {}
 
 impl<N: AsRef<str>, V: Into<Json>> FromIterator<(N, V)> for Object {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(members: I) -> Object {
-        let members = members.into_iter().map(|(name, value)| (Name::Made(spell(name.as_ref()).into()), value.into()));
-        Object { members: members.collect(), ..Object::new() }
+        let members = members.into_iter().map(|(name, value)| (Name::made(name.as_ref()), value.into()));
+        Object(Some(Arc::new(Members { list: members.collect(), ..Members::default() })))
     }
 }
 

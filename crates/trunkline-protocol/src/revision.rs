@@ -59,7 +59,7 @@ impl Revision {
 
     /// The date that names the revision.
     pub fn name(self) -> &'static str {
-        self.quoted().trim_matches('"')
+        &self.quoted()[1..=10]
     }
 
     /// The name, as a JSON string.

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::strings::plain_length;
+
 /// Each method gives `None` at the first fault. What the fault is, serde_json says better.
 pub(crate) struct Scanner<'a> {
     bytes: &'a [u8],
@@ -73,7 +75,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self) -> Option<ScannedName> {
         self.take(b'"').then_some(())?;
         let (start, has_escapes) = (self.at, self.rest_of_string()?);
@@ -81,10 +83,17 @@ impl<'a> Scanner<'a> {
         self.take(b':').then_some(ScannedName { range, has_escapes })
     }
 
-    /// Takes any value. It does not recurse, so no depth can exhaust the stack.
+    /// Takes any value.
+    #[inline]
     pub fn value(&mut self) -> Option<Range<usize>> {
-        self.peek()?;
-        let (start, mut closers) = (self.at, SmallVec::<[u8; 32]>::new());
+        let (is_string, start) = (self.peek()? == b'"', self.at);
+        self.at += usize::from(is_string);
+        if is_string { self.rest_of_string().map(drop) } else { self.nested_value() }.map(|()| start..self.at)
+    }
+
+    /// It does not recurse, so no depth can exhaust the stack.
+    fn nested_value(&mut self) -> Option<()> {
+        let mut closers = SmallVec::<[u8; 32]>::new();
         loop {
             let first = self.peek()?;
             self.at += 1;
@@ -105,7 +114,7 @@ impl<'a> Scanner<'a> {
                 _ => self.rest_of_number(first)?,
             }
             loop {
-                let Some(&closer) = closers.last() else { return Some(start..self.at) };
+                let Some(&closer) = closers.last() else { return Some(()) };
                 if self.take(b',') {
                     if closer == b'}' {
                         self.name()?;
@@ -118,21 +127,26 @@ impl<'a> Scanner<'a> {
     }
 
     /// Tells whether the string has escapes. Half a surrogate pair is valid JSON, and passes.
-    #[inline]
+    #[inline(always)]
     fn rest_of_string(&mut self) -> Option<bool> {
-        let mut has_escapes = false;
+        self.at += plain_length(self.bytes.get(self.at..)?);
+        if self.take_one_of(b"\"") { Some(false) } else { self.rest_from_escape().map(|()| true) }
+    }
+
+    fn rest_from_escape(&mut self) -> Option<()> {
+        let mut rest = &self.bytes[self.at..];
         loop {
-            self.at += plain_length(&self.bytes[self.at..]);
-            self.at += match self.bytes[self.at..] {
-                [b'"', ..] => break,
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-                [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => 6,
+            rest = match rest {
+                [b'"', after @ ..] => {
+                    self.at = self.bytes.len() - after.len();
+                    return Some(());
+                }
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', after @ ..] => after,
+                [b'\\', b'u', a, b, c, d, after @ ..] if [a, b, c, d].iter().all(|it| it.is_ascii_hexdigit()) => after,
                 _ => return None,
             };
-            has_escapes = true;
+            rest = &rest[plain_length(rest)..];
         }
-        self.at += 1;
-        Some(has_escapes)
     }
 
     fn rest_of_word(&mut self, rest: &[u8]) -> Option<()> {
@@ -167,21 +181,4 @@ impl<'a> Scanner<'a> {
         self.at += count;
         (count > 0).then_some(())
     }
-}
-
-/// How many bytes come before the first quote, backslash or control character. Looks at eight at a time.
-#[inline]
-pub(crate) fn plain_length(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    // Sets the top bit of the first byte that is less than `bound`. Later bytes may be marked wrongly.
-    let below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word & (ONES << 7);
-    let (words, rest) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let marks = below(word, b' ') | equal(b'"') | equal(b'\\');
-        if marks != 0 {
-            return index * 8 + marks.trailing_zeros() as usize / 8;
-        }
-    }
-    words.len() * 8 + rest.iter().take_while(|byte| **byte >= b' ' && !matches!(byte, b'"' | b'\\')).count()
 }

@@ -96,6 +96,7 @@ impl Buf for Wire {
             }
             self.chunks.pop_front();
         }
-        self.tail.advance(count);
+        // Emptied, the buffer is filled from its start again.
+        if count == self.tail.len() { self.tail.clear() } else { self.tail.advance(count) }
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 pub const FORMAT: u32 = 1;
 const HASH_CHARS: usize = 32;
@@ -61,20 +62,17 @@ pub fn segments(folder: &Path) -> io::Result<Vec<Segment>> {
     Ok(all)
 }
 
-pub fn hash(previous: &str, body: &[u8]) -> String {
-    let mut context = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
-    context.update(previous.as_bytes());
-    context.update(body);
-    let digest = context.finish();
-    let (kept, _) = digest.as_ref().split_first_chunk().expect("SHA-256 is longer");
-    format!("{:032x}", u128::from_be_bytes(*kept))
+fn hash(previous: &str, body: &[u8]) -> String {
+    let (digest, mut text) = (Sha256::new().chain_update(previous).chain_update(body).finalize(), vec![0; HASH_CHARS]);
+    hex::encode_to_slice(&digest[..HASH_CHARS / 2], &mut text).expect("each byte takes two digits");
+    String::from_utf8(text).expect("digits are ASCII")
 }
 
 /// Closes the JSON object in `line` with its hash and a line end, and gives that hash.
-pub fn seal(line: &mut Vec<u8>, previous: &str) -> String {
+pub fn seal(line: &mut String, previous: &str) -> String {
     line.pop();
-    let hash = hash(previous, line);
-    [b",\"hash\":\"", hash.as_bytes(), b"\"}\n"].into_iter().for_each(|piece| line.extend_from_slice(piece));
+    let hash = hash(previous, line.as_bytes());
+    line.extend([",\"hash\":\"", &hash, "\"}\n"]);
     hash
 }
 

@@ -4,59 +4,15 @@ use std::borrow::Cow;
 use std::io;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use trunkline_mcp::{Caller, ErrorKind, Json, Outcome};
 
-use super::Audit;
+use super::{Audit, Record};
 use crate::client::Client;
 use crate::guard::subject::Kind;
 use crate::guard::{Refusal, Route};
 
 const ARGUMENT_BYTES: usize = 4096;
 const NAME_BYTES: usize = 1000;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Record<'a> {
-    /// When the call began.
-    pub time: Timestamp,
-    pub id: String,
-    pub client: Cow<'a, str>,
-    /// What the client calls itself, which nothing has verified.
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub agent: Cow<'a, str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub person: Cow<'a, str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub server: Cow<'a, str>,
-    /// One of these three, as the client named it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tool: Option<Cow<'a, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub prompt: Option<Cow<'a, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resource: Option<Cow<'a, str>>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub wrapped: bool,
-    /// Masked, and past 4 KiB cut off and given as a string.
-    pub arguments: Option<Json>,
-    pub decision: Cow<'a, str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rule: Option<String>,
-    pub outcome: Cow<'a, str>,
-    pub request_bytes: usize,
-    pub result_bytes: usize,
-    pub micros: u64,
-    /// Its place among the call's records: `open` if a later one should follow, `last` if an earlier one came before.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub part: Option<Cow<'a, str>>,
-}
-
-impl Record<'_> {
-    pub fn name(&self) -> &str {
-        self.tool.as_ref().or(self.prompt.as_ref()).or(self.resource.as_ref()).map_or("", |name| name)
-    }
-}
 
 /// A call under way. One that is dropped unfinished is recorded as cancelled.
 pub struct Entry<'a> {

@@ -6,12 +6,14 @@
 mod chain;
 mod entry;
 mod read;
+mod record;
 mod shared;
 mod verify;
 mod writer;
 
 pub use self::chain::segments;
-pub use self::entry::{Entry, Record};
+pub use self::entry::Entry;
 pub use self::read::{Follower, each_call, latest};
+pub use self::record::Record;
 pub use self::verify::{Verified, verify};
 pub use self::writer::Audit;

@@ -8,11 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::Serialize;
 use tokio::sync::{Notify, OnceCell};
 
 use super::chain::{self, Checkpoint, FORMAT, Header};
-use super::shared;
+use super::{Record, shared};
 use crate::Store;
 use crate::home::private_file;
 use crate::telemetry::Metrics;
@@ -43,7 +42,7 @@ struct Tail {
     next_segment: u32,
     size: u64,
     hash: String,
-    line: Vec<u8>,
+    line: String,
     /// Files with records that may not be on disk yet, oldest first.
     dirty: Vec<Arc<File>>,
     has_grown: bool,
@@ -131,13 +130,13 @@ impl Audit {
     }
 
     /// Hands a record to the operating system.
-    pub(super) fn append(&self, record: &impl Serialize) -> io::Result<()> {
+    pub(super) fn append(&self, record: &Record<'_>) -> io::Result<()> {
         let (chain, mut tail) =
             (self.chain.get().ok_or_else(|| io::Error::other("the chain has not begun"))?, self.tail.lock());
         if tail.file.is_none() || tail.size >= (self.max_bytes / 8).min(LARGEST_SEGMENT) {
             tail.rotate(self, chain)?;
         }
-        tail.write(record, &self.unsynced).map_err(|error| crate::home::at(&self.folder, error))
+        tail.write(|line| record.write(line), &self.unsynced).map_err(|error| crate::home::at(&self.folder, error))
     }
 
     /// Syncs and checkpoints soon after each write, for as long as it is polled.
@@ -229,8 +228,9 @@ impl Tail {
         let _ = file.try_lock();
         let header =
             Header { format: FORMAT, chain: chain.to_owned(), segment: self.next_segment, previous: self.hash.clone() };
+        let header = serde_json::to_string(&header)?;
         (self.file, self.size, self.has_grown) = (Some(Arc::new(file)), 0, true);
-        self.write(&header, &audit.unsynced).map_err(|error| {
+        self.write(|line| line.push_str(&header), &audit.unsynced).map_err(|error| {
             self.file = None;
             crate::home::at(&path, error)
         })?;
@@ -238,13 +238,13 @@ impl Tail {
         Ok(())
     }
 
-    fn write(&mut self, value: &impl Serialize, unsynced: &Notify) -> io::Result<()> {
+    fn write(&mut self, write_object: impl FnOnce(&mut String), unsynced: &Notify) -> io::Result<()> {
         let Some(file) = &self.file else { return Err(io::ErrorKind::NotFound.into()) };
         self.line.clear();
-        serde_json::to_writer(&mut self.line, value)?;
+        write_object(&mut self.line);
         let hash = chain::seal(&mut self.line, &self.hash);
         // On a full disk, half a line would break the chain for all that follows.
-        (&**file).write_all(&self.line).inspect_err(|_| drop(file.set_len(self.size)))?;
+        (&**file).write_all(self.line.as_bytes()).inspect_err(|_| drop(file.set_len(self.size)))?;
         (self.size, self.hash) = (self.size + self.line.len() as u64, hash);
         if self.dirty.last().is_none_or(|last| !Arc::ptr_eq(last, file)) {
             self.dirty.push(file.clone());

@@ -113,7 +113,8 @@ impl Flow {
     }
 
     fn touch(&mut self) {
-        if self.last_call.replace(Instant::now()).is_some_and(|last| last.elapsed() >= LAPSE) {
+        let now = Instant::now();
+        if self.last_call.replace(now).is_some_and(|last| now - last >= LAPSE) {
             (self.untrusted, self.private, self.visited, self.approved) = Default::default();
         }
     }

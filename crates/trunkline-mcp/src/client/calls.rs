@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trunkline_protocol::names::method;
 use trunkline_protocol::types::{
-    Prompt, PromptResult, Resource, ResourceContents, ResourceTemplate, Skill, Tool, ToolResult,
+    Content, Prompt, PromptResult, Resource, ResourceContents, ResourceTemplate, Skill, Tool, ToolResult,
 };
 
 use super::running::{malformed, run};
@@ -35,7 +35,7 @@ impl Client {
         let params = arguments_of(&arguments).map(|arguments| object! { "name" => tool, "arguments" => arguments });
         PendingCall::new(self, params.map(|params| Request::new(method::CALL_TOOL, params)), |mut result| {
             Ok(ToolResult {
-                content: result.get("content").map(Json::parse).transpose()?.unwrap_or_default(),
+                content: result.get("content").map(Content::read_all).transpose()?.unwrap_or_default(),
                 structured_content: result.remove("structuredContent"),
                 is_error: result.is_true("isError"),
                 meta: result.remove("_meta"),

@@ -29,19 +29,21 @@ impl Redial {
 
     async fn answer(&self, request: Request, caller: &Caller) -> Outcome {
         let connection = self.current();
-        let unsent = match connection.call(request.clone(), caller).await {
+        let unsent = match connection.answer(request.clone(), caller).await {
             Err(error) if error.kind() == ErrorKind::NotSent && connection.is_closed() => error,
             outcome => return outcome,
         };
-        {
+        Box::pin(async {
             let way_back = self.way_back.lock().await;
             let (transport, options) = way_back.as_ref().ok_or(unsent)?;
             if self.current().is_closed() {
-                let fresh = Box::pin(Connection::open(transport, options)).await?;
+                let fresh = Connection::open(transport, options).await?;
                 *self.current.lock() = Arc::new(fresh);
             }
-        }
-        self.current().call(request, caller).await
+            drop(way_back);
+            self.current().call(request, caller).await
+        })
+        .await
     }
 }
 

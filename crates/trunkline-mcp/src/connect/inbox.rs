@@ -56,19 +56,20 @@ impl Inbox {
         self.next_id.fetch_add(1, Ordering::Relaxed)
     }
 
+    /// Where the answer will come, and whether no other is awaited.
     pub fn expect(
         &self,
         id: u64,
         request: &Request,
         caller: Option<&Caller>,
-    ) -> Result<oneshot::Receiver<Delivery>, Error> {
+    ) -> Result<(oneshot::Receiver<Delivery>, bool), Error> {
         let ((reply, delivery), mut pending) = (oneshot::channel(), self.pending.lock());
         if let Some(end) = self.end.get() {
             return Err(end.clone().with_kind(ErrorKind::NotSent));
         }
         let carries_questions = method::carries_questions(request.method()) || request.method() == method::TASK_RESULT;
         pending.insert(id, Pending { caller: caller.cloned(), carries_questions, reply });
-        Ok(delivery)
+        Ok((delivery, pending.len() == 1))
     }
 
     pub fn forget(&self, id: u64) -> Option<Pending> {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use http::HeaderMap;
 use parking_lot::Mutex;
+use tokio::sync::oneshot::{Receiver, error::RecvError};
 use trunkline_protocol::Message;
 use trunkline_protocol::names::method;
 
-use super::http::HttpLink;
-use super::inbox::Inbox;
+use super::http::{Headers, HttpLink};
+use super::inbox::{Delivery, Inbox};
 use super::streams::Pipe;
 use super::transport::{Transport, Way};
 use super::{lost, not_sent, process};
@@ -53,7 +53,7 @@ impl Link {
 
     /// A request of the connection's own.
     pub async fn request(&self, request: Request, inbox: &Arc<Inbox>) -> Outcome {
-        self.exchange(inbox.next_id(), request, HeaderMap::new(), None, inbox).await
+        self.exchange(inbox.next_id(), request, Headers::new(), None, inbox).await
     }
 
     /// Sends a request and waits for its answer. Dropping the future cancels the request.
@@ -61,30 +61,22 @@ impl Link {
         &self,
         id: u64,
         request: Request,
-        headers: HeaderMap,
+        headers: Headers,
         caller: Option<&Caller>,
         inbox: &Arc<Inbox>,
     ) -> Outcome {
-        let mut delivery = inbox.expect(id, &request, caller)?;
+        let (delivery, is_alone) = inbox.expect(id, &request, caller)?;
         let cancellation = crate::defer(|| self.cancel(id, inbox));
         let message = Message::Request(id.into(), request);
         let delivered = match &self.channel {
             Channel::Pipe(pipe) => {
-                pipe.write_when_ready(&message).await;
+                pipe.write_when_ready(&message, is_alone).await;
                 delivery.await
             }
-            Channel::Http(http) => tokio::select! {
-                biased;
-                posted = http.post(&message, headers, Some(id), inbox) => match posted {
-                    Ok(None) => delivery.await,
-                    Ok(Some(outcome)) => Ok((outcome, None)),
-                    Err(error) => Ok((Err(error), None)),
-                },
-                delivered = &mut delivery => delivered,
-            },
+            // Boxed, since it is several times the size of all else that a call to a process holds.
+            Channel::Http(http) => Box::pin(post(http, id, &message, headers, delivery, inbox)).await,
         };
         cancellation.disarm();
-        inbox.forget(id);
         delivered.map_or_else(|_| Err(lost("the connection has ended")), |(outcome, _share)| outcome)
     }
 
@@ -118,7 +110,7 @@ impl Link {
     /// Sends a message that has no answer, ahead of all that is sent afterwards.
     pub async fn deliver(&self, message: &Message, inbox: &Arc<Inbox>) -> Result<(), Error> {
         match &self.channel {
-            Channel::Pipe(pipe) => pipe.write_when_ready(message).await,
+            Channel::Pipe(pipe) => pipe.write_when_ready(message, false).await,
             Channel::Http(http) => http.tell(message, inbox).await?,
         }
         Ok(())
@@ -131,4 +123,23 @@ impl Link {
             Channel::Http(http) => http.close().await,
         }
     }
+}
+
+/// The answer comes in the response, or else through the inbox.
+async fn post(
+    http: &HttpLink,
+    id: u64,
+    message: &Message,
+    headers: Headers,
+    mut delivery: Receiver<Delivery>,
+    inbox: &Arc<Inbox>,
+) -> Result<Delivery, RecvError> {
+    let posted = tokio::select! {
+        biased;
+        posted = http.post(message, headers, Some(id), inbox) => posted,
+        delivered = &mut delivery => return delivered,
+    };
+    let Some(outcome) = posted.unwrap_or_else(|error| Some(Err(error))) else { return delivery.await };
+    inbox.forget(id);
+    Ok((outcome, None))
 }

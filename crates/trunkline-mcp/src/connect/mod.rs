@@ -106,7 +106,7 @@ impl Connection {
         self.link.close(&self.inbox).await;
     }
 
-    async fn answer(&self, request: Request, caller: &Caller) -> Outcome {
+    pub(crate) async fn answer(&self, request: Request, caller: &Caller) -> Outcome {
         match request.method() {
             method::DISCOVER => Ok(self.discovery.clone()),
             method::ROOTS_CHANGED => {

@@ -1,8 +1,9 @@
 //! A server at the other end of two byte streams.
 
 use std::future::poll_fn;
+use std::io;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll, Waker};
 
 use bytes::Buf;
 use futures_util::task::AtomicWaker;
@@ -29,9 +30,22 @@ pub(super) struct Pipe {
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    queue: Mutex<Wire>,
-    writer: AtomicWaker,
+    queue: Mutex<Queue>,
+    task: AtomicWaker,
     drained: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    wire: Wire,
+    /// Here while the writing task runs.
+    writer: Option<Writer>,
+}
+
+impl Queue {
+    fn poll_drain(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.writer.as_mut().map_or(Poll::Pending, |writer| poll_drain(writer, &mut self.wire, context))
+    }
 }
 
 impl Pipe {
@@ -61,14 +75,15 @@ impl Pipe {
 
     /// Queues a message. A server that provokes answers and reads none has them dropped in the end.
     pub fn write(&self, message: &Message) {
-        self.outbox.push(message, 4 * BACKLOG_BYTES);
+        self.outbox.push(message, 4 * BACKLOG_BYTES, false);
     }
 
-    pub async fn write_when_ready(&self, message: &Message) {
-        while !self.outbox.push(message, BACKLOG_BYTES) && !self.stopped.is_cancelled() {
+    /// A request that `is_alone` is written at once. Others wait for the writing task, so that they share a write.
+    pub async fn write_when_ready(&self, message: &Message, is_alone: bool) {
+        while !self.outbox.push(message, BACKLOG_BYTES, is_alone) && !self.stopped.is_cancelled() {
             let drained = self.outbox.drained.notified();
-            if self.outbox.queue.lock().remaining() >= BACKLOG_BYTES {
-                self.stopped.run_until_cancelled(drained).await;
+            if self.outbox.queue.lock().wire.remaining() >= BACKLOG_BYTES {
+                Box::pin(self.stopped.run_until_cancelled(drained)).await;
             }
         }
     }
@@ -80,23 +95,29 @@ impl Pipe {
 }
 
 impl Outbox {
-    fn push(&self, message: &Message, limit: usize) -> bool {
+    fn push(&self, message: &Message, limit: usize, is_alone: bool) -> bool {
         let mut queue = self.queue.lock();
-        let has_room = queue.remaining() < limit;
-        if has_room {
-            write_line(message, &mut queue);
-            self.writer.wake();
+        let queued = queue.wire.remaining();
+        if queued >= limit {
+            return false;
         }
-        has_room
+        write_line(message, &mut queue.wire);
+        let mut unheard = Context::from_waker(Waker::noop());
+        if !(is_alone && queued == 0 && matches!(queue.poll_drain(&mut unheard), Poll::Ready(Ok(())))) {
+            self.task.wake();
+        }
+        true
     }
 
     /// Writes whatever is queued, until `writer` fails.
-    pub async fn write_to(&self, mut writer: Writer) {
+    pub async fn write_to(&self, writer: Writer) {
+        self.queue.lock().writer = Some(writer);
+        let _closing = crate::defer(|| self.queue.lock().writer = None);
         poll_fn(|context| {
-            self.writer.register(context.waker());
+            self.task.register(context.waker());
             let mut queue = self.queue.lock();
-            let was_full = queue.remaining() >= BACKLOG_BYTES;
-            let written = poll_drain(&mut writer, &mut queue, context);
+            let was_full = queue.wire.remaining() >= BACKLOG_BYTES;
+            let written = queue.poll_drain(context);
             if was_full {
                 self.drained.notify_waiters();
             }

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use http::{HeaderMap, HeaderName};
+use http::HeaderName;
 use parking_lot::Mutex;
 use trunkline_protocol::headers::MirroredArguments;
 use trunkline_protocol::names::method;
 
 use super::Connection;
-use super::http::header_value;
+use super::http::{Headers, header_value};
 use crate::{Caller, Capabilities, Error, Json, Outcome, Request, Revision};
 
 pub(super) struct ToolFacts {
@@ -70,8 +70,8 @@ impl ToolFacts {
     }
 
     /// The `Mcp-Param-*` headers for a call: those that its tool asks for, and the caller's others.
-    pub fn param_headers(&self, request: &Request, caller: &Caller) -> HeaderMap {
-        let mut headers = HeaderMap::new();
+    pub fn param_headers(&self, request: &Request, caller: &Caller) -> Headers {
+        let mut headers = Headers::new();
         if !self.mirrors_arguments || request.method() != method::CALL_TOOL {
             return headers;
         }
@@ -81,7 +81,7 @@ impl ToolFacts {
         let special = self.special.lock();
         if let Some(Need::Headers(mirrored)) = request.params.str("name").and_then(|name| special.get(&*name)) {
             for (name, value) in mirrored.values(request.params.get("arguments")) {
-                headers.remove(name);
+                headers.retain(|(other, _)| other != name);
                 headers.extend(name.parse::<HeaderName>().ok().zip(value.as_deref().map(header_value)));
             }
         }

@@ -1,6 +1,6 @@
 //! One client's state at the serve edge, whatever the transport.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -28,7 +28,7 @@ pub(super) struct State {
     pub handshake: Option<Caller>,
     pub is_listening: bool,
     /// Calls that `notifications/cancelled` can name.
-    pub running: HashMap<Json, Caller>,
+    pub running: BTreeMap<Json, Caller>,
     /// Questions that a legacy client has been sent.
     pub questions: HashMap<u64, Asked>,
     pub subscriptions: HashMap<String, AbortOnDropHandle<()>>,

@@ -72,15 +72,14 @@ impl Connection {
                 write_line(&message, &mut self.output);
             }
             let is_full = self.output.remaining() >= BACKLOG_BYTES;
-            let has_read = !is_full && self.closing.is_none() && self.read(context);
-            if has_read && self.output.remaining() < WRITE_SIZE {
+            if self.output.remaining() < WRITE_SIZE && self.lines.has_more() && self.read(context) {
                 continue;
             }
             let is_written = match poll_drain(&mut self.writer, &mut self.output, context) {
                 Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::BrokenPipe => return Poll::Ready(Ok(())),
                 written => written?.is_ready(),
             };
-            if has_read || (is_full && self.output.remaining() < BACKLOG_BYTES) {
+            if self.output.remaining() < BACKLOG_BYTES && (is_full || self.read(context)) {
                 continue;
             }
             let Some(closing) = &mut self.closing else { return Poll::Pending };
@@ -91,6 +90,9 @@ impl Connection {
 
     /// Takes the next line, if one has come.
     fn read(&mut self, context: &mut Context<'_>) -> bool {
+        if self.closing.is_some() {
+            return false;
+        }
         let Poll::Ready(line) = self.lines.poll_line(context) else { return false };
         let Some(line) = line else {
             self.closing = Some(Box::pin(tokio::time::sleep(LAST_CALLS_TIME)));

@@ -1,12 +1,14 @@
 //! What handlers may return.
 
+use std::any::Any;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use trunkline_protocol::types::{Content, PromptMessage, PromptResult, ResourceContents, ToolResult};
 
 use super::{Failure, schema};
-use crate::{Json, Object, object};
+use crate::{Json, Object, object, text_result};
 
 /// Marks the implementations for any type that serialises.
 pub struct Data;
@@ -38,26 +40,25 @@ pub trait ToolOutput<Marker> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Serialize + JsonSchema> ToolOutput<Data> for T {
+impl<T: Serialize + JsonSchema + 'static> ToolOutput<Data> for T {
     fn schema() -> Option<(Value, bool)> {
         schema::of_output::<T>()
     }
 
     fn into_result(self, is_wrapped: bool) -> Result<Object, Failure> {
+        if let Some(text) = (&self as &dyn Any).downcast_ref::<String>().filter(|_| !is_wrapped) {
+            return Ok(text_result(text));
+        }
         let value = Json::of(&self)?;
         // With several copies of a large result alive, the allocator grows and trims its heap on every call.
         drop(self);
         if value.is_null() && !is_wrapped {
             return Ok(object! { "content" => Json::from_iter::<[Json; 0]>([]) });
         }
-        let is_text = value.text().starts_with('"');
-        if is_text && !is_wrapped {
-            return Ok(crate::text_result(value));
-        }
-        let text = if is_text { value.clone() } else { value.text().into() };
+        let result = text_result(value.as_str().unwrap_or(value.text().into()));
         let structured =
             if is_wrapped { Some(object! { "result" => value }.into()) } else { Some(value).filter(Json::is_object) };
-        Ok(crate::text_result(text).with_some("structuredContent", structured))
+        Ok(result.with_some("structuredContent", structured))
     }
 }
 
@@ -101,7 +102,7 @@ pub trait ResourceOutput<Marker> {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + JsonSchema + 'static> ResourceOutput<Data> for T {
     fn into_contents(self, uri: &str, mime_type: Option<&str>) -> Result<Vec<ResourceContents>, Failure> {
-        let any: &dyn std::any::Any = &self;
+        let any: &dyn Any = &self;
         let bytes = any.downcast_ref::<Vec<u8>>().or_else(|| any.downcast_ref::<Option<Vec<u8>>>()?.as_ref());
         let (contents, usual_type) = match bytes {
             Some(bytes) => (ResourceContents::blob(uri, bytes), "application/octet-stream"),

@@ -32,13 +32,18 @@ pub(crate) fn text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a 
 }
 
 pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
-    let given = text(headers, &header::CONTENT_TYPE).and_then(|value| value.split(';').next());
-    given.is_some_and(|given| given.trim().eq_ignore_ascii_case(expected))
+    is_media_type(text(headers, &header::CONTENT_TYPE), expected)
+}
+
+pub(crate) fn is_media_type(given: Option<&str>, expected: &str) -> bool {
+    let bare = || given?.split(';').next();
+    given == Some(expected) || bare().is_some_and(|bare| bare.trim().eq_ignore_ascii_case(expected))
 }
 
 /// Whether a URL's host is this machine.
 pub(crate) fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
+    host == "127.0.0.1"
+        || host.eq_ignore_ascii_case("localhost")
         || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 

@@ -4,6 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Extra, Resource};
 use crate::Json;
+use crate::strings::quoted_between;
+
+/// What stands before and after the string in the usual content, which is one block of text.
+const AROUND_TEXT: (&str, &str) = (r#"[{"type":"text","text":"#, "}]");
 
 /// One block of a result or a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +75,20 @@ impl Content {
     /// An embedded resource.
     pub fn resource(resource: ResourceContents) -> Content {
         Content::Resource { resource, extra: Extra::new() }
+    }
+
+    /// A result's `content` of one block of text, which is copied just once.
+    pub fn only_text(text: &str) -> Json {
+        Json(quoted_between(AROUND_TEXT.0, text, AROUND_TEXT.1).into())
+    }
+
+    /// Reads a result's `content`. The usual one is read without the buffering that serde needs for tagged blocks.
+    pub fn read_all(content: &Json) -> serde_json::Result<Vec<Content>> {
+        let within = content.text().strip_prefix(AROUND_TEXT.0).and_then(|rest| rest.strip_suffix(AROUND_TEXT.1));
+        match within.and_then(|text| serde_json::from_str::<String>(text).ok()) {
+            Some(text) => Ok(vec![Content::text(text)]),
+            None => content.parse(),
+        }
     }
 
     /// The text, if this is a block of text.
@@ -163,7 +181,7 @@ pub struct ToolResult {
 impl ToolResult {
     /// All blocks of text, a line break between each two.
     pub fn text(&self) -> String {
-        self.content.iter().filter_map(Content::as_text).collect::<Vec<_>>().join("\n")
+        self.content.iter().filter_map(Content::as_text).collect::<smallvec::SmallVec<[_; 4]>>().join("\n")
     }
 
     /// Reads the structured content as a `T`, or else the text as JSON.

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::value::RawValue;
 use trunkline_protocol::Json;
+use trunkline_protocol::types::Content;
 
 fn agree(text: &str) {
     let (ours, theirs) = (Json::from_text(text), serde_json::from_str::<&RawValue>(text));
@@ -28,7 +29,31 @@ fn each_corner_of_the_grammar() {
 #[test]
 fn each_special_byte_at_each_place_in_a_word() {
     for special in ["\"", "\\", "\\n", "\n", "\0", "\x1f", " ", "\x7f", "é", "#", "]"] {
-        (0..20).for_each(|before| agree(&format!("\"{}{special}{}\"", "a".repeat(before), "b".repeat(20 - before))));
+        for (before, after) in (0..40).flat_map(|before| [0, 1, 20].map(|after| (before, after))) {
+            let text = format!("{}{special}{}", "a".repeat(before), "b".repeat(after));
+            agree(&format!("\"{text}\""));
+            assert_eq!(Json::from(&*text).text(), serde_json::to_string(&text).unwrap());
+        }
+    }
+}
+
+#[test]
+fn every_character_is_escaped_as_serde_json_escapes_it() {
+    let text: String = ('\0'..='\u{100}').collect();
+    assert_eq!(Json::from(&*text).text(), serde_json::to_string(&text).unwrap());
+}
+
+#[test]
+fn content_reads_the_same_however_it_is_spelt() {
+    for text in [
+        r#"[{"type":"text","text":"a\n"}]"#,
+        r#"[{"type":"text","text":"a"},{"type":"text","text":"b"}]"#,
+        r#"[{"type":"text","text":"a","_meta":{}}]"#,
+        r#"[{"type":"text","text":"\ud800"}]"#,
+        r#"[{"type":"text","text":1}]"#,
+    ] {
+        let content = Json::from_text(text).unwrap();
+        assert_eq!(Content::read_all(&content).unwrap(), content.parse::<Vec<Content>>().unwrap(), "{text}");
     }
 }
 

@@ -29,7 +29,9 @@ use serde_json::json;
 use tokio::time::sleep;
 use trunkline_mcp::protocol::names::method;
 use trunkline_mcp::types::{Event, Sampling};
-use trunkline_mcp::{Caller, Error, Events, Json, Object, Outcome, Request, error_result, object, text_result};
+use trunkline_mcp::{
+    Caller, Error, Events, Json, Object, Outcome, Request, error_result, object, text_block, text_result,
+};
 
 static CALLS: AtomicU64 = AtomicU64::new(0);
 static LINGERS: AtomicBool = AtomicBool::new(false);
@@ -43,7 +45,7 @@ pub async fn act(request: &Request, caller: &Caller, events: &Events) -> Outcome
     } else if let Some(error) = arguments.object("error") {
         Err(error.into())
     } else if let Some(text) = arguments.get("text") {
-        Ok(text_result(text))
+        Ok(object! { "content" => Json::from_iter([text_block(text)]) })
     } else if let Some(text) = arguments.str("fail") {
         Ok(error_result(text))
     } else if let Some(bytes) = arguments.get("bytes").and_then(Json::as_u64) {

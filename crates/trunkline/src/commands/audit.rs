@@ -140,7 +140,11 @@ fn milliseconds(micros: u64) -> String {
 
 fn print(calls: &[Record<'_>], as_json: bool) -> Result<()> {
     if as_json {
-        return calls.iter().try_for_each(|call| Ok(terminal::print(Json::of(call)?)?));
+        return calls.iter().try_for_each(|call| {
+            let mut line = String::new();
+            call.write(&mut line);
+            Ok(terminal::print(line)?)
+        });
     }
     let rows = calls.iter().map(|call| {
         let time = call.time.to_zoned(jiff::tz::TimeZone::system()).strftime("%m-%d %H:%M:%S").to_string();

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, TryStreamExt};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderValue, Method, StatusCode};
 use http_body_util::BodyExt;
 use sse_stream::{Sse, SseByteStream};
 use tokio::time::{sleep, timeout};
@@ -95,7 +95,7 @@ impl Events {
 impl HttpLink {
     /// Opens a stream with GET, from after the last event that `events` has seen.
     async fn open(&self, events: &mut Events) -> Result<(), Result<StatusCode, Error>> {
-        let resumption: HeaderMap = events.last_id.clone().map(|id| (LAST_EVENT_ID, id)).into_iter().collect();
+        let resumption: Vec<_> = events.last_id.clone().map(|id| (LAST_EVENT_ID, id)).into_iter().collect();
         let reply = self.send(Method::GET, None, &resumption).await.map_err(Err)?;
         if !reply.head.status.is_success() || !web::has_media_type(&reply.head.headers, "text/event-stream") {
             return Err(Ok(reply.head.status));

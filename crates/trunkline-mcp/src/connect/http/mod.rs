@@ -5,7 +5,7 @@ mod events;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
+use http::{HeaderName, HeaderValue, Method, StatusCode, Uri, header};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 use trunkline_protocol::names::method;
@@ -22,6 +22,9 @@ const ACCEPT_TIME: Duration = Duration::from_secs(30);
 const GOODBYE_TIME: Duration = Duration::from_secs(2);
 /// Enough for a refresh, a sign-in and a step up in scope.
 const MOST_RECOVERIES: usize = 3;
+
+/// What one request has beside the usual headers.
+pub(super) type Headers = Vec<(HeaderName, HeaderValue)>;
 
 pub(super) struct HttpLink {
     remote: Remote,
@@ -58,7 +61,7 @@ impl HttpLink {
 
     /// Sends one HTTP request, following redirects that keep the method and stay with the server. One that is refused
     /// for its token has not run, and is sent again with a better one.
-    async fn send(&self, verb: Method, message: Option<&Message>, extra: &HeaderMap) -> Result<Reply, Error> {
+    async fn send(&self, verb: Method, message: Option<&Message>, extra: &Headers) -> Result<Reply, Error> {
         let mut recoveries = 0;
         for _ in 0..4 + MOST_RECOVERIES {
             let token = match &self.remote.oauth {
@@ -93,14 +96,14 @@ impl HttpLink {
         Ok(())
     }
 
-    fn request(&self, verb: Method, message: Option<&Message>, extra: &HeaderMap) -> http::Request<Body> {
+    fn request(&self, verb: Method, message: Option<&Message>, extra: &Headers) -> http::Request<Body> {
         let (fixed, state) = (HeaderValue::from_static, self.state.lock());
         let mut request = http::Request::new(message.map(|message| message.to_wire().into()).unwrap_or_default());
         (*request.method_mut(), *request.uri_mut()) = (verb, state.path.clone());
         let all = request.headers_mut();
         all.reserve(8);
         all.insert(header::USER_AGENT, web::USER_AGENT);
-        for (name, value) in self.remote.headers.iter().chain(extra) {
+        for (name, value) in self.remote.headers.iter().chain(extra.iter().map(|(name, value)| (name, value))) {
             all.insert(name, value.clone());
         }
         all.insert(
@@ -120,7 +123,7 @@ impl HttpLink {
 
     /// Posts a message that has no answer.
     pub async fn tell(&self, message: &Message, inbox: &Arc<Inbox>) -> Result<(), Error> {
-        let posted = tokio::time::timeout(ACCEPT_TIME, self.post(message, HeaderMap::new(), None, inbox)).await;
+        let posted = tokio::time::timeout(ACCEPT_TIME, self.post(message, Headers::new(), None, inbox)).await;
         posted.map_err(|_| lost("the server did not accept a message in time"))?.map(drop)
     }
 
@@ -128,7 +131,7 @@ impl HttpLink {
     pub async fn post(
         &self,
         message: &Message,
-        headers: HeaderMap,
+        headers: Headers,
         id: Option<u64>,
         inbox: &Arc<Inbox>,
     ) -> Result<Option<Outcome>, Error> {
@@ -201,7 +204,7 @@ impl HttpLink {
             state.session.is_some()
         };
         if has_session {
-            let _ = tokio::time::timeout(GOODBYE_TIME, self.send(Method::DELETE, None, &HeaderMap::new())).await;
+            let _ = tokio::time::timeout(GOODBYE_TIME, self.send(Method::DELETE, None, &Headers::new())).await;
             self.state.lock().session = None;
         }
     }

@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, header};
 use trunkline_protocol::Message;
 
 use super::body::{self, Body};
+use super::head::Head;
 use crate::{BoxFuture, Error, Identity, Json, web};
 
 /// Tells who sent a request.
@@ -86,8 +86,8 @@ pub(super) struct Access {
 
 impl Access {
     /// Turns away other sites' pages, and those that have pointed a name of their own at this machine.
-    pub fn check_source(&self, head: &Parts) -> Result<(), Refusal> {
-        let authority = web::text(&head.headers, &header::HOST).or(head.uri.authority().map(|it| it.as_str()));
+    pub fn check_source(&self, head: &Head<'_>) -> Result<(), Refusal> {
+        let authority = head.host.text().or_else(|| Some(head.parts.uri.authority()?.as_str()));
         let authority = authority.unwrap_or_default();
         let host =
             authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(authority, |(host, _)| host);
@@ -96,7 +96,7 @@ impl Access {
                 format!("the host {host:?} is not one of this server's allowed hosts; use localhost, or allow it");
             return Err(Refusal::new(StatusCode::FORBIDDEN, reason));
         }
-        let Some(origin) = head.headers.get(header::ORIGIN) else { return Ok(()) };
+        let Some(origin) = head.origin.first else { return Ok(()) };
         let is_own =
             origin.to_str().ok().and_then(|origin| origin.split_once("://")).is_some_and(|(_, at)| at == authority);
         if is_own || self.origins.iter().any(|known| known == origin) {
@@ -108,11 +108,11 @@ impl Access {
         ))
     }
 
-    pub async fn identify(&self, head: &Parts) -> Result<Option<Arc<Identity>>, Refusal> {
+    pub async fn identify(&self, head: &Head<'_>) -> Result<Option<Arc<Identity>>, Refusal> {
         let Some(authenticator) = &self.authenticator else {
-            return Ok(head.extensions.get::<Identity>().cloned().map(Arc::new));
+            return Ok(head.parts.extensions.get::<Identity>().cloned().map(Arc::new));
         };
-        let credentials = web::text(&head.headers, &header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+        let credentials = head.authorization.text().and_then(|value| value.split_once(' '));
         let token =
             credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
         authenticator.authenticate(token).await.map(Some)

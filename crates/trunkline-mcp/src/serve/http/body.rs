@@ -16,7 +16,7 @@ use trunkline_protocol::{Message, Wire};
 use super::unread::{Charge, LARGE, PIECE_BYTES, Unread};
 
 /// Proxies close connections that stay silent, so a silent stream sends a comment this often.
-pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 /// The body of an HTTP message that this library sends.
 #[derive(Default)]

@@ -1,20 +1,24 @@
 //! The clients that an endpoint keeps state for, and their end.
 
 use std::collections::{HashMap, VecDeque};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::StatusCode;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+use trunkline_protocol::Message;
 
 use super::Refusal;
 use super::replay::Replay;
 use super::unread::Unread;
 use crate::limits::IDLE_TIME;
 use crate::serve::Edge;
+use crate::serve::exchange::Replies;
 use crate::serve::session::Session;
 use crate::{Identity, Json, unguessable};
 
@@ -88,20 +92,34 @@ pub(super) struct Client {
     was_used: AtomicBool,
     idle_since: Mutex<Instant>,
     closing: CancellationToken,
+    /// Notified at each sweep, and on closing.
+    stirred: Notify,
 }
+
+/// A call has said nothing for so long that a proxy might give up on it.
+pub(super) struct Quiet;
 
 impl Client {
     pub fn closed(&self) -> WaitForCancellationFutureOwned {
         self.closing.clone().cancelled_owned()
     }
 
-    /// Gives `None` when the client is closed first.
-    pub async fn unless_closed<T>(&self, next: impl Future<Output = Option<T>>) -> Option<T> {
-        tokio::select! {
-            biased;
-            value = next => value,
-            () = self.closing.cancelled() => None,
+    /// A call's next message, or `None` if the client is closed first. It gives up at the second sweep, which spares
+    /// each request a timer of its own.
+    pub async fn next_unless_quiet(&self, replies: &mut Replies) -> Result<Option<Message>, Quiet> {
+        let mut next = pin!(self.unread.next(replies));
+        for _ in 0..2 {
+            let stirred = self.stirred.notified();
+            if self.closing.is_cancelled() {
+                return Ok(None);
+            }
+            tokio::select! {
+                biased;
+                message = &mut next => return Ok(message),
+                () = stirred => {}
+            }
         }
+        Err(Quiet)
     }
 
     fn used(self: &Arc<Self>) -> Arc<Client> {
@@ -119,6 +137,7 @@ impl Client {
 
     fn close(&self) {
         self.closing.cancel();
+        self.stirred.notify_waiters();
         self.session.close();
     }
 }
@@ -192,13 +211,16 @@ impl Clients {
             was_used: AtomicBool::new(false),
             idle_since: Mutex::new(Instant::now()),
             closing: CancellationToken::new(),
+            stirred: Notify::new(),
         });
         table.by_key.insert(key, client.clone());
         if !std::mem::replace(&mut table.is_swept, true) {
             let clients = Arc::downgrade(self);
             tokio::spawn(async move {
-                while clients.upgrade().inspect(|clients| clients.sweep()).is_some() {
+                loop {
                     tokio::time::sleep(SWEEP_INTERVAL).await;
+                    let Some(clients) = clients.upgrade() else { return };
+                    clients.sweep();
                 }
             });
         }
@@ -207,6 +229,7 @@ impl Clients {
 
     fn sweep(&self) {
         let mut table = self.table.lock();
+        table.by_key.values().for_each(|client| client.stirred.notify_waiters());
         let lapsed: Vec<_> = table.by_key.extract_if(|_, client| client.has_lapsed()).collect();
         table.note_lapsed(lapsed.iter().map(|(key, _)| key.clone()), self.edge.limits.max_clients);
         drop(table);

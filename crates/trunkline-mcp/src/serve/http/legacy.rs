@@ -4,28 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
-use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode, header};
 use trunkline_protocol::{Malformed, Message, Wire};
 
 use super::body::{self, Body};
 use super::clients::Client;
+use super::head::Head;
 use super::replay::STANDING;
-use super::{HttpEndpoint, Refusal, accepts_streams};
+use super::{HttpEndpoint, Refusal};
 use crate::serve::exchange::Replies;
 use crate::serve::session::Arrival;
 use crate::support::spawn_if_running;
-use crate::web::{self, LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID};
+use crate::web::{self, LAST_EVENT_ID, SESSION_ID};
 use crate::{Identity, Revision};
 
 /// An answer that takes longer than this goes out as a stream, which a client can resume.
 const STREAM_AFTER: Duration = Duration::from_millis(500);
 
 type Answer = Result<Response<Body>, Refusal>;
-
-pub(super) fn session_in_query(head: &Parts) -> Option<&str> {
-    head.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("sessionId="))
-}
 
 /// Runs `replies` to their end whether or not anybody is connected.
 fn record(client: &Arc<Client>, stream: u64, replies: Replies) {
@@ -62,12 +58,12 @@ impl HttpEndpoint {
 
     pub(super) async fn post_in_session(
         &self,
-        head: &Parts,
+        head: &Head<'_>,
         message: Result<Message, Malformed>,
         identity: Option<Arc<Identity>>,
     ) -> Answer {
-        let (in_header, is_malformed) = (web::text(&head.headers, &SESSION_ID), message.is_err());
-        let id = in_header.or_else(|| session_in_query(head)).unwrap_or_default();
+        let (in_header, is_malformed) = (head.session.text(), message.is_err());
+        let id = in_header.or_else(|| head.session_in_query()).unwrap_or_default();
         let client = self.clients.session(id, identity.as_deref())?;
         let arrival = Arrival { identity, param_headers: None };
         if in_header.is_none() && !is_malformed {
@@ -86,7 +82,7 @@ impl HttpEndpoint {
                 Ok(None) => body::empty(StatusCode::ACCEPTED),
                 Ok(Some(answer)) if is_malformed => body::json(StatusCode::BAD_REQUEST, &answer),
                 Ok(Some(answer)) if answer.is_final() => body::json(StatusCode::OK, &answer),
-                first if accepts_streams(&head.headers) => break first.ok().flatten(),
+                first if head.accepts_streams() => break first.ok().flatten(),
                 _ => continue,
             };
             call.1 = None;
@@ -103,16 +99,16 @@ impl HttpEndpoint {
         Ok(stream_to(&client, events))
     }
 
-    pub(super) fn open_stream(&self, head: &Parts, identity: Option<Arc<Identity>>) -> Answer {
+    pub(super) fn open_stream(&self, head: &Head<'_>, identity: Option<Arc<Identity>>) -> Answer {
         let wants_stream =
-            web::text(&head.headers, &header::ACCEPT).is_some_and(|types| types.contains("text/event-stream"));
-        let version = web::text(&head.headers, &PROTOCOL_VERSION).and_then(Revision::named);
-        let Some(id) = web::text(&head.headers, &SESSION_ID) else {
+            web::text(&head.parts.headers, &header::ACCEPT).is_some_and(|types| types.contains("text/event-stream"));
+        let version = head.version.text().and_then(Revision::named);
+        let Some(id) = head.session.text() else {
             let is_oldest_transport = wants_stream && version.is_none_or(|version| !version.is_modern());
             return if is_oldest_transport { self.open_sse_session(identity) } else { Err(Refusal::wrong_method()) };
         };
         let client = self.clients.session(id, identity.as_deref())?;
-        let last = web::text(&head.headers, &LAST_EVENT_ID).and_then(|id| id.split_once('-'));
+        let last = web::text(&head.parts.headers, &LAST_EVENT_ID).and_then(|id| id.split_once('-'));
         let last = last.and_then(|(stream, number)| stream.parse().ok().zip(number.parse().ok()));
         let watched = client.clone();
         let update = move || watched.session.set_reachable(watched.replay.is_read(STANDING));
@@ -132,8 +128,8 @@ impl HttpEndpoint {
         Ok(stream_to(&client, futures_util::stream::iter([endpoint]).chain(events)))
     }
 
-    pub(super) fn end_session(&self, head: &Parts, identity: Option<Arc<Identity>>) -> Answer {
-        let id = web::text(&head.headers, &SESSION_ID).ok_or_else(Refusal::wrong_method)?;
+    pub(super) fn end_session(&self, head: &Head<'_>, identity: Option<Arc<Identity>>) -> Answer {
+        let id = head.session.text().ok_or_else(Refusal::wrong_method)?;
         self.clients.session(id, identity.as_deref())?;
         self.clients.end(id);
         Ok(body::empty(StatusCode::OK))

@@ -3,6 +3,7 @@
 mod access;
 mod body;
 mod clients;
+mod head;
 mod legacy;
 mod listener;
 mod modern;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use http::request::Parts;
-use http::{HeaderMap, Method, Response, StatusCode, header};
+use http::{Method, Response, StatusCode};
 use trunkline_protocol::names::method;
 use trunkline_protocol::{Malformed, Message};
 
@@ -22,10 +23,11 @@ use self::access::Access;
 pub use self::access::{Authenticator, Refusal};
 pub use self::body::Body;
 use self::clients::Clients;
+use self::head::Head;
 pub use self::listener::serve_http;
 use super::Edge;
 use super::session::Meta;
-use crate::web::{self, PROTOCOL_VERSION, SESSION_ID};
+use crate::web;
 use crate::{BoxFuture, Identity, Limits, Provider, Revision};
 
 /// A provider at one URL, for clients of every revision. It is a tower service, so it mounts in an axum router with
@@ -94,8 +96,9 @@ impl HttpEndpoint {
 
     /// Checks a request's host, origin and token as [`HttpEndpoint::handle`] does, for other pages beside the endpoint.
     pub async fn admit(&self, head: &Parts) -> Result<Option<Arc<Identity>>, Refusal> {
-        self.access.check_source(head)?;
-        self.access.identify(head).await
+        let head = Head::of(head);
+        self.access.check_source(&head)?;
+        self.access.identify(&head).await
     }
 
     /// Answers one HTTP request, whatever its path.
@@ -109,22 +112,23 @@ impl HttpEndpoint {
         response
     }
 
-    async fn respond<B>(&self, head: &Parts, body: B) -> Result<Response<Body>, Refusal>
+    async fn respond<B>(&self, parts: &Parts, body: B) -> Result<Response<Body>, Refusal>
     where
         B: hyper::body::Body<Data = bytes::Bytes, Error: std::error::Error + 'static>,
     {
+        let head = &Head::of(parts);
         self.access.check_source(head)?;
-        if head.method == Method::OPTIONS {
+        if parts.method == Method::OPTIONS {
             return Ok(body::empty(StatusCode::NO_CONTENT));
         }
         let identity = self.access.identify(head).await?;
-        match head.method {
+        match parts.method {
             Method::POST => {}
             Method::GET => return self.open_stream(head, identity),
             Method::DELETE => return self.end_session(head, identity),
             _ => return Err(Refusal::wrong_method()),
         }
-        if !web::has_media_type(&head.headers, "application/json") {
+        if !web::is_media_type(head.content_type.text(), "application/json") {
             return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send Content-Type: application/json"));
         }
         let message = match web::read_body(body, self.clients.edge.limits.max_message_bytes).await {
@@ -139,19 +143,19 @@ impl HttpEndpoint {
 
     async fn post(
         &self,
-        head: &Parts,
+        head: &Head<'_>,
         message: Result<Message, Malformed>,
         identity: Option<Arc<Identity>>,
     ) -> Result<Response<Body>, Refusal> {
-        let version = web::text(&head.headers, &PROTOCOL_VERSION);
+        let version = head.version.text();
         let claims_legacy = version.is_none_or(|name| Revision::named(name).is_some_and(|is| !is.is_modern()));
-        let has_session = head.headers.contains_key(SESSION_ID) || legacy::session_in_query(head).is_some();
+        let has_session = head.session.first.is_some() || head.session_in_query().is_some();
         match message {
-            message if has_session && claims_legacy => self.post_in_session(head, message, identity).await,
+            message if has_session && claims_legacy => Box::pin(self.post_in_session(head, message, identity)).await,
             Ok(Message::Request(id, mut request)) => {
                 let meta = Meta::take(&mut request);
                 if request.method() == method::INITIALIZE && !meta.is_modern() {
-                    self.begin_session(Message::Request(id, request), identity).await
+                    Box::pin(self.begin_session(Message::Request(id, request), identity)).await
                 } else if claims_legacy && !meta.is_modern() {
                     let reason =
                         "the request has no Mcp-Session-Id; send `initialize` first and repeat the id it gives";
@@ -165,11 +169,6 @@ impl HttpEndpoint {
             Err(malformed) => Ok(body::json(StatusCode::BAD_REQUEST, &malformed.into_response())),
         }
     }
-}
-
-fn accepts_streams(headers: &HeaderMap) -> bool {
-    let accepted = web::text(headers, &header::ACCEPT);
-    accepted.is_none_or(|types| types.contains("text/event-stream") || types.contains("*/*"))
 }
 
 impl<B> tower_service::Service<http::Request<B>> for HttpEndpoint

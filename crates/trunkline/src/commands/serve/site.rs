@@ -1,6 +1,6 @@
 //! What `serve --http` answers at each path.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use http::{Method, Request, Response, StatusCode, header};
@@ -21,7 +21,7 @@ pub struct Site {
     token: Option<OwnToken>,
     is_loopback: bool,
     /// By path, each made when it is first used.
-    endpoints: Mutex<HashMap<String, HttpEndpoint>>,
+    endpoints: Mutex<BTreeMap<String, HttpEndpoint>>,
 }
 
 fn not_found() -> Refusal {
