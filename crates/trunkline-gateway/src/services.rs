@@ -14,6 +14,7 @@ use crate::config::Settings;
 use crate::config::variables::Surroundings;
 use crate::context::Meanings;
 use crate::login::Vault;
+use crate::pins::Neighbours;
 use crate::telemetry::{Metrics, Traces};
 use crate::upstream::watchdog::Watchdog;
 use crate::{Home, Store};
@@ -34,6 +35,7 @@ pub struct Services {
     /// The requests over HTTP that are being answered.
     pub in_flight: TaskTracker,
     pub(crate) vault: Arc<Vault>,
+    pub(crate) neighbours: Neighbours,
     pub(crate) traces: Option<Traces>,
     pub(crate) program: Option<PathBuf>,
     pub(crate) watchdog: Watchdog,
@@ -69,6 +71,7 @@ impl Services {
             vault: Vault::new(store.clone(), &home, tasks.clone()),
             traces: traces.map_err(|error| io::Error::other(format!("otlpEndpoint: {error}")))?,
             meanings: Meanings::new(&settings.search, &home, store.clone()),
+            neighbours: Neighbours::default(),
             terminal: OnceLock::new(),
             watchdog: Watchdog::new(program.clone()),
             stopping: CancellationToken::new(),

@@ -12,6 +12,7 @@ mod mailbox;
 pub mod oauth;
 mod paging;
 mod peer;
+mod pipes;
 mod provider;
 mod results;
 mod seal;

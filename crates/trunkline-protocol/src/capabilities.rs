@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::names::method;
-use crate::{Error, Json, Object, Request};
+use crate::{Error, Json, Object, Request, object};
 
 /// What a client or server says that it can do. Kept as text, and read only when asked.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -14,6 +14,20 @@ impl Default for Capabilities {
 }
 
 impl Capabilities {
+    /// Those of a server that may come to offer anything, since a legacy client hears of capabilities only once.
+    pub fn of_changing_server(extensions: Object) -> Capabilities {
+        let listed = object! { "listChanged" => true };
+        let all = object! {
+            "tools" => &listed,
+            "prompts" => &listed,
+            "resources" => listed.clone().with("subscribe", true),
+            "completions" => Json::EMPTY_OBJECT,
+            "logging" => Json::EMPTY_OBJECT,
+            "extensions" => extensions,
+        };
+        Capabilities(all.into())
+    }
+
     /// Whether the capability at `path`, such as `["resources", "subscribe"]`, is declared.
     pub fn has(&self, path: &[&str]) -> bool {
         self.0.at(path).is_some_and(|value| !matches!(value.text(), "false" | "null"))

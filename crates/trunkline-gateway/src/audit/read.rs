@@ -1,8 +1,8 @@
 //! Reading all chains as one list of calls.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
@@ -13,59 +13,95 @@ use super::chain::{self, Segment};
 
 type Call = Record<'static>;
 
-/// Gives the records from `offset` on, and where the last whole line ended.
-fn read_segment(path: &Path, offset: u64, mut each: impl FnMut(Call)) -> io::Result<u64> {
-    let mut file = match File::open(path) {
-        // Another process has just removed it to keep the size cap.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(offset),
-        file => BufReader::new(file.map_err(|error| crate::home::at(path, error))?),
-    };
-    let (mut end, mut line) = (file.seek(SeekFrom::Start(offset))?, Vec::new());
-    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-        end += line.len() as u64;
-        serde_json::from_slice::<Call>(&line)
-            .ok()
-            .filter(|record| !record.id.is_empty())
-            .into_iter()
-            .for_each(&mut each);
-        line.clear();
-    }
-    Ok(end)
+/// Where a record is: the index of its segment, and its offset there.
+type Place = (usize, u64);
+
+/// The records of one segment.
+struct Reader {
+    /// `None` if another process has just removed it to keep the size cap.
+    file: Option<BufReader<File>>,
+    /// Where the last whole line ended.
+    offset: u64,
+    line: Vec<u8>,
 }
 
-/// Gives each call once, by its last record, newest files first. Before each file, `go_on` is told a time that none
-/// of the calls to come is later than.
+impl Reader {
+    fn open(path: &Path) -> io::Result<Reader> {
+        let file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            file => Some(BufReader::new(file.map_err(|error| crate::home::at(path, error))?)),
+        };
+        Ok(Reader { file, offset: 0, line: Vec::new() })
+    }
+
+    fn seek(&mut self, offset: u64) -> io::Result<&mut Reader> {
+        let distance = offset as i64 - std::mem::replace(&mut self.offset, offset) as i64;
+        self.file.iter_mut().try_for_each(|file| file.seek_relative(distance))?;
+        Ok(self)
+    }
+
+    /// The next record and its offset.
+    fn next(&mut self) -> io::Result<Option<(Call, u64)>> {
+        let Some(file) = &mut self.file else { return Ok(None) };
+        loop {
+            self.line.clear();
+            let (start, size) = (self.offset, file.read_until(b'\n', &mut self.line)?);
+            if !self.line.ends_with(b"\n") {
+                return Ok(None);
+            }
+            self.offset += size as u64;
+            if let Some(record) = serde_json::from_slice::<Call>(&self.line).ok().filter(|it| !it.id.is_empty()) {
+                return Ok(Some((record, start)));
+            }
+        }
+    }
+}
+
+/// A time that no call in the segment began after. File times are coarser than the clock.
+fn last_written(segment: &Segment) -> Timestamp {
+    let modified = segment.metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
+    modified.map_or(Timestamp::MAX, |time| time + std::time::Duration::from_secs(2))
+}
+
+fn newest_first(folder: &Path) -> io::Result<Vec<Segment>> {
+    let mut segments = chain::segments(folder)?;
+    segments.sort_by_key(last_written);
+    segments.reverse();
+    Ok(segments)
+}
+
+/// Gives each call once, by its last record. Before each segment, `go_on` is told a time that none of the calls to
+/// come is later than.
 fn calls<S>(
-    folder: &Path,
+    segments: &[Segment],
     state: &mut S,
-    each: impl Fn(&mut S, Call),
+    each: impl Fn(&mut S, Call, Place),
     go_on: impl Fn(&S, Timestamp) -> ControlFlow<()>,
 ) -> io::Result<()> {
-    let written = |segment: &Segment| segment.metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
-    let mut segments = chain::segments(folder)?;
-    segments.reverse();
-    segments.sort_by_key(|segment| std::cmp::Reverse(written(segment)));
-    let (mut open, mut ended) = (HashMap::<String, Call>::new(), HashSet::new());
-    for segment in &segments {
-        // File times are coarser than the clock.
-        if written(segment).is_some_and(|time| go_on(state, time + std::time::Duration::from_secs(2)).is_break()) {
+    let (mut open, mut ended) = (HashMap::<String, (Call, Place)>::new(), HashSet::new());
+    for (index, segment) in segments.iter().enumerate() {
+        if go_on(state, last_written(segment)).is_break() {
             break;
         }
-        read_segment(&segment.path, 0, |mut record| match record.part.take().as_deref() {
-            Some("open")
-                if ended.contains(&record.id)
-                    || open.get(&record.id).is_some_and(|known| known.micros > record.micros) => {}
-            Some("open") => drop(open.insert(record.id.clone(), record)),
-            part => {
-                if part.is_some() {
-                    open.remove(&record.id);
-                    ended.insert(record.id.clone());
+        let (mut reader, unread_until) = (Reader::open(&segment.path)?, segments.get(index + 1).map(last_written));
+        while let Some((mut record, offset)) = reader.next()? {
+            match record.part.take().as_deref() {
+                Some("open")
+                    if ended.contains(&record.id)
+                        || open.get(&record.id).is_some_and(|(known, _)| known.micros > record.micros) => {}
+                Some("open") => drop(open.insert(record.id.clone(), (record, (index, offset)))),
+                part => {
+                    if part.is_some() {
+                        open.remove(&record.id);
+                        // Only a call that began before an unread segment was closed can have records there.
+                        ended.extend((Some(record.time) <= unread_until).then(|| record.id.clone()));
+                    }
+                    each(state, record, (index, offset));
                 }
-                each(state, record);
             }
-        })?;
+        }
     }
-    open.into_values().for_each(|record| each(state, record));
+    open.into_values().for_each(|(record, place)| each(state, record, place));
     Ok(())
 }
 
@@ -73,29 +109,41 @@ fn calls<S>(
 pub fn each_call(folder: &Path, since: Timestamp, mut each: impl FnMut(Call)) -> io::Result<()> {
     let go_on = |_: &_, latest| if latest < since { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
     calls(
-        folder,
+        &newest_first(folder)?,
         &mut each,
-        |each, call| Some(call).filter(|call| call.time >= since).into_iter().for_each(each),
+        |each, call, _| Some(call).filter(|call| call.time >= since).into_iter().for_each(each),
         go_on,
     )
 }
 
-/// The last `limit` calls that are wanted, oldest first.
-pub fn latest(folder: &Path, limit: usize, is_wanted: impl Fn(&Call) -> bool) -> io::Result<Vec<Call>> {
-    type Kept = BTreeMap<(Timestamp, String), Call>;
-    let keep = |kept: &mut Kept, call: Call| {
+/// The last `limit` calls that are wanted, oldest first. Only their places are sorted, and each is read again when
+/// its turn comes.
+pub fn latest(
+    folder: &Path,
+    limit: usize,
+    is_wanted: impl Fn(&Call) -> bool,
+) -> io::Result<impl Iterator<Item = io::Result<Call>>> {
+    type Kept = BTreeSet<(Timestamp, Place)>;
+    let keep = |kept: &mut Kept, call: Call, place| {
         if is_wanted(&call) {
-            kept.insert((call.time, call.id.clone()), call);
+            kept.insert((call.time, place));
             (kept.len() > limit).then(|| kept.pop_first());
         }
     };
-    let go_on = |kept: &Kept, latest| match kept.first_key_value() {
-        Some(((oldest, _), _)) if kept.len() == limit && latest < *oldest => ControlFlow::Break(()),
+    let go_on = |kept: &Kept, latest| match kept.first() {
+        Some((oldest, _)) if kept.len() == limit && latest < *oldest => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),
     };
-    let mut kept = Kept::new();
-    calls(folder, &mut kept, keep, go_on)?;
-    Ok(kept.into_values().collect())
+    let (segments, mut kept, mut current) = (newest_first(folder)?, Kept::new(), None);
+    calls(&segments, &mut kept, keep, go_on)?;
+    let mut read = move |(index, offset): Place| {
+        let (_, reader) = match current.take().filter(|(open, _)| *open == index) {
+            Some(same) => current.insert(same),
+            None => current.insert((index, Reader::open(&segments[index].path)?)),
+        };
+        Ok(reader.seek(offset)?.next()?.map(|(record, _)| Record { part: None, ..record }))
+    };
+    Ok(kept.into_iter().filter_map(move |(_, place)| read(place).transpose()))
 }
 
 /// Gives calls as they end, in any process.
@@ -117,9 +165,12 @@ impl Follower {
         for segment in chain::segments(&self.folder)? {
             let offset = self.offsets.entry(segment.path.clone()).or_default();
             if segment.metadata.len() > *offset {
-                let keep =
-                    |mut record: Call| news.extend((record.part.take().as_deref() != Some("open")).then_some(record));
-                *offset = read_segment(&segment.path, *offset, keep)?;
+                let mut reader = Reader::open(&segment.path)?;
+                reader.seek(*offset)?;
+                while let Some((mut record, _)) = reader.next()? {
+                    news.extend((record.part.take().as_deref() != Some("open")).then_some(record));
+                }
+                *offset = reader.offset;
             }
         }
         news.sort_by_key(|call| call.time);

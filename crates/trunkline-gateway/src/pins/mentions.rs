@@ -1,10 +1,11 @@
 //! At first sight, a definition that speaks of another server's tools is held: it may be steering their use.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
 use super::{Change, Item, Kind, Pins, items, prose, screen};
 use crate::Store;
@@ -14,41 +15,42 @@ use crate::upstream::catalog::Catalog;
 /// Servers first seen within this time of each other count as seen together, in whichever order they answered.
 const TOGETHER: Duration = Duration::from_secs(120);
 
-/// Each newcomer reads the records of all servers, so they take turns, and each record is one text to split.
-static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-
 /// For each of a server's items, the names that it uses and the server does not define, with spaces between.
 type Mentions = BTreeMap<String, String>;
 
 #[derive(Serialize, Deserialize)]
 struct Names {
-    label: String,
-    /// Its tools' names, with spaces between.
-    #[serde(default)]
-    listed: String,
-}
-
-/// A server whose tools others may speak of.
-struct Owner<'a> {
-    name: &'a str,
     prefix: String,
-    tools: HashSet<&'a str>,
+    tools: HashSet<String>,
 }
 
-impl<'a> Owner<'a> {
-    fn new(name: &'a str, names: &'a Names) -> Owner<'a> {
-        Owner { name, prefix: format!("{}__", names.label), tools: names.listed.split_whitespace().collect() }
-    }
-
+impl Names {
     fn has(&self, word: &str) -> bool {
         self.tools.contains(word) || word.contains(&self.prefix)
     }
 
     /// The same server under a second name speaks of its own tools.
-    fn is_twin_of(&self, other: &Owner<'_>) -> bool {
+    fn is_twin_of(&self, other: &Names) -> bool {
         let shared = self.tools.intersection(&other.tools).count();
         shared * 2 > self.tools.len().min(other.tools.len()) && self.tools.len() > 2
     }
+}
+
+/// The servers of each scope, as far as this process has read them, so that each is read from the store just once.
+#[derive(Default)]
+pub struct Neighbours(tokio::sync::Mutex<HashMap<String, Scope>>);
+
+#[derive(Default)]
+struct Scope {
+    /// How many of the scope's arrivals have been read.
+    arrivals: usize,
+    servers: BTreeMap<String, Neighbour>,
+}
+
+struct Neighbour {
+    names: Names,
+    mentions: Mentions,
+    read: Instant,
 }
 
 fn mentions_in(items: &[Item]) -> Mentions {
@@ -66,42 +68,57 @@ fn mentions_in(items: &[Item]) -> Mentions {
     mentions.filter(|(_, words)| !words.is_empty()).collect()
 }
 
-/// Checks a newly pinned server against the others, and those that were pinned just before against it.
-pub async fn hold_mentions(store: &Store, upstream: &Upstream, catalog: &Catalog) -> io::Result<()> {
-    let (scope, items) = (&upstream.scope, items(catalog));
-    let tools: Vec<&str> = items.iter().filter(|item| item.kind == Kind::Tool).map(|item| &*item.name).collect();
-    let (names, mentions) = (Names { label: upstream.label.clone(), listed: tools.join(" ") }, mentions_in(&items));
-    let (newcomer, _turn) = (Owner::new(&upstream.name, &names), TURN.lock().await);
+impl Neighbours {
+    /// Checks a newly pinned server against the others, and those that were pinned just before against it.
+    pub async fn hold_mentions(&self, store: &Store, upstream: &Upstream, catalog: &Catalog) -> io::Result<()> {
+        let (Upstream { scope, name, label, .. }, items) = (upstream, items(catalog));
+        let tools = items.iter().filter(|item| item.kind == Kind::Tool).map(|item| item.name.clone()).collect();
+        let (names, mentions) = (Names { prefix: format!("{label}__"), tools }, mentions_in(&items));
+        let mut scopes = self.0.lock().await;
+        let known = scopes.entry(scope.clone()).or_default();
 
-    // Each writes before it reads, so of two processes that race, at least one sees the other.
-    let (all_names, recent) = (store.shelf("tool-names", scope), store.shelf("mentions", scope).lasting(TOGETHER));
-    all_names.put(&upstream.name, &names).await?;
-    recent.put(&upstream.name, &mentions).await?;
-    let their_mentions: BTreeMap<String, Mentions> = recent.all().await?.into_iter().collect();
-    for (name, names) in all_names.all::<Names>().await?.iter().filter(|(name, _)| *name != upstream.name) {
-        let other = Owner::new(name, names);
-        if other.is_twin_of(&newcomer) {
-            continue;
+        // Each writes before it reads, so of two processes that race, at least one sees the other.
+        let (all_names, recent) = (store.shelf("tool-names", scope), store.shelf("mentions", scope).lasting(TOGETHER));
+        all_names.put(name, &names).await?;
+        recent.put(name, &mentions).await?;
+        let arrive = |arrivals: &mut Vec<String>| {
+            arrivals.push(name.clone());
+            arrivals.get(known.arrivals..).unwrap_or_default().to_vec()
+        };
+        for arrival in store.shelf("arrivals", scope).update("", arrive).await? {
+            if let Some(names) = all_names.get(&arrival).await? {
+                let mentions = recent.get(&arrival).await?.unwrap_or_default();
+                known.servers.insert(arrival, Neighbour { names, mentions, read: Instant::now() });
+            }
+            known.arrivals += 1;
         }
-        hold(store, scope, &upstream.name, &mentions, &other).await?;
-        if let Some(mentions) = their_mentions.get(name) {
-            hold(store, scope, name, mentions, &newcomer).await?;
+
+        for (other_name, other) in known.servers.iter().filter(|(other, _)| *other != name) {
+            let of_other = reasons(&mentions, other_name, &other.names);
+            let of_newcomer =
+                if other.read.elapsed() < TOGETHER { reasons(&other.mentions, name, &names) } else { Vec::new() };
+            for (speaker, reasons) in [(name, of_other), (other_name, of_newcomer)] {
+                if !reasons.is_empty() && !other.names.is_twin_of(&names) {
+                    Pins::amend(store, scope, speaker, |pins| hold(pins, &reasons)).await?;
+                }
+            }
         }
+        Ok(())
     }
-    Ok(())
 }
 
-async fn hold(store: &Store, scope: &str, server: &str, mentions: &Mentions, owner: &Owner<'_>) -> io::Result<()> {
-    let mut reasons = Vec::new();
-    for (item, words) in mentions {
-        let word = words.split(' ').find(|word| owner.has(word));
-        reasons.extend(word.map(|word| (item, format!("it speaks of {word}, a tool of the server {}", owner.name))));
-    }
-    let hold = |pins: &mut Pins| {
-        for &(item, ref reason) in &reasons {
-            let definition = pins.approved.remove(item).and_then(|mut forms| forms.pop());
-            pins.changes.extend(definition.map(|it| (item.clone(), Change::new(it, Some(reason.clone())))));
-        }
+/// Each item that speaks of the tools of `owner`, and why it is held.
+fn reasons<'a>(mentions: &'a Mentions, owner: &str, names: &Names) -> Vec<(&'a String, String)> {
+    let reason = |(item, words): (&'a String, &String)| {
+        let word = words.split(' ').find(|word| names.has(word))?;
+        Some((item, format!("it speaks of {word}, a tool of the server {owner}")))
     };
-    if reasons.is_empty() { Ok(()) } else { Pins::amend(store, scope, server, hold).await }
+    mentions.iter().filter_map(reason).collect()
+}
+
+fn hold(pins: &mut Pins, reasons: &[(&String, String)]) {
+    for &(item, ref reason) in reasons {
+        let definition = pins.approved.remove(item).and_then(|mut forms| forms.pop());
+        pins.changes.extend(definition.map(|it| (item.clone(), Change::new(it, Some(reason.clone())))));
+    }
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use trunkline_mcp::{Json, object, sha256};
 
 pub use self::kind::Kind;
-pub use self::mentions::hold_mentions;
+pub use self::mentions::Neighbours;
 use crate::Store;
 use crate::upstream::catalog::{Catalog, Context};
 

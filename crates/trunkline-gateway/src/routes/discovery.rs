@@ -1,9 +1,9 @@
 use trunkline_mcp::protocol::names::{extension, meta};
-use trunkline_mcp::{Json, Object, object};
+use trunkline_mcp::{Capabilities, Json, Object, object};
 
 use crate::view::View;
 
-/// The answer to the handshake. A legacy client hears it once, so it declares all that a server may bring later.
+/// The answer to the handshake.
 pub fn describe(view: &View) -> Object {
     let mut extensions = object! { extension::TASKS => Json::EMPTY_OBJECT };
     for name in [extension::APPS, extension::SKILLS] {
@@ -20,15 +20,7 @@ pub fn describe(view: &View) -> Object {
             .reduce(|all, one| if all == one { all } else { Json::EMPTY_OBJECT });
         extensions = extensions.with_some(name, common);
     }
-    let listed = object! { "listChanged" => true };
-    let capabilities = object! {
-        "tools" => &listed,
-        "prompts" => &listed,
-        "resources" => listed.clone().with("subscribe", true),
-        "completions" => Json::EMPTY_OBJECT,
-        "logging" => Json::EMPTY_OBJECT,
-        "extensions" => extensions,
-    };
+    let Capabilities(capabilities) = Capabilities::of_changing_server(extensions);
     let info = object! { "name" => "trunkline", "version" => env!("CARGO_PKG_VERSION") };
     object! { "capabilities" => capabilities, "_meta" => object! { meta::SERVER_INFO => info } }
         .with_some("instructions", instructions(view))

@@ -9,7 +9,7 @@ use trunkline_mcp::Caller;
 use super::catalog::{Catalog, Context};
 use super::{Instance, Running, Upstream, Way};
 use crate::login::holder;
-use crate::pins::{Pins, Reviewed, Sighting, hold_mentions};
+use crate::pins::{Pins, Reviewed, Sighting};
 use crate::view::Offer;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -53,7 +53,7 @@ impl Instance {
                 sighting.is_variant = self.catalog_for(first).await.is_some_and(|again| pins.is_unchanged(&again));
             } else if pins.is_first_sight() {
                 Pins::update(store, scope, name, |pins| drop(pins.apply(catalog, sighting))).await?;
-                hold_mentions(store, &self.upstream, catalog).await?;
+                self.services.neighbours.hold_mentions(store, &self.upstream, catalog).await?;
                 self.state.lock().watchful_polls = WATCHFUL_POLLS;
             }
         }

@@ -26,11 +26,11 @@ impl Instance {
         self.state.lock().roots = Roots { folders, is_current: roots.is_ok() && !caller.revision().is_modern() };
         let folders = self.state.lock().roots.folders.clone();
         if matches!(self.health(), super::Health::Starting) {
-            self.started_or_failed().await;
+            Box::pin(self.started_or_failed()).await;
         }
         let outgrown = self.state.lock().running.take_if(|running| running.roots != folders);
         if let Some(running) = outgrown {
-            running.close().await;
+            Box::pin(running.close()).await;
         }
     }
 

@@ -165,16 +165,18 @@ impl Group {
 
 pub(super) fn start(program: &Program, inbox: Arc<Inbox>, limits: Limits) -> Result<Pipe, Error> {
     let name = program.name();
-    let mut group = Group(program.spawn().map_err(|reason| not_sent(format!("cannot start {name}: {reason}")))?);
+    let cannot_start = |reason: &dyn std::fmt::Display| not_sent(format!("cannot start {name}: {reason}"));
+    let mut group = Group(program.spawn().map_err(|reason| cannot_start(&reason))?);
     let registration = program.on_start.as_ref().zip(group.0.id()).map(|(handler, id)| handler(id));
     let streams = group.0.stdin().take().zip(group.0.stdout().take()).zip(group.0.stderr().take());
     let ((stdin, stdout), stderr) = streams.expect("all three were piped");
+    let stdout = crate::pipes::output_of(stdout).map_err(|error| cannot_start(&error))?;
     let tail = Arc::new(Tail { lines: Mutex::default(), handler: program.on_stderr.clone() });
 
     Ok(Pipe::spawn(|outbox, stop| async move {
         let spawn = |work: crate::BoxFuture<'static, ()>| AbortOnDropHandle::new(tokio::spawn(work));
         let junk = tail.clone();
-        let mut reading = spawn(Box::pin(streams::read(Box::pin(stdout), inbox.clone(), limits, move |line| {
+        let mut reading = spawn(Box::pin(streams::read(stdout, inbox.clone(), limits, move |line| {
             junk.add(&[Program::STDOUT_MARK.as_bytes(), line].concat())
         })));
         let mut writing = spawn(Box::pin(async move { outbox.write_to(Box::pin(stdin)).await }));

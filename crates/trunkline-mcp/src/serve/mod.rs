@@ -5,6 +5,7 @@ mod http;
 mod legacy;
 mod modern;
 mod parking;
+mod pending;
 mod session;
 mod streams;
 mod tasks;

@@ -8,17 +8,16 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Buf;
-use futures_util::stream::{SelectAll, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::Sleep;
 use tokio_util::task::AbortOnDropHandle;
 use trunkline_protocol::Wire;
 
 use super::Edge;
-use super::exchange::Replies;
+use super::pending::Pending;
 use super::session::{Arrival, Session};
 use crate::limits::BACKLOG_BYTES;
-use crate::lines::{LineReader, Reader, Writer, poll_drain, write_line};
+use crate::lines::{LineReader, Writer, poll_drain, write_line};
 use crate::{Limits, Provider};
 
 /// How long calls may go on after the input has ended, so that piped requests get their answers.
@@ -28,7 +27,7 @@ const WRITE_SIZE: usize = 64 * 1024;
 
 /// Serves the client on this process's stdin and stdout, until stdin ends.
 pub async fn serve_stdio(provider: impl Provider, limits: Limits) -> io::Result<()> {
-    let (reader, writer) = standard_streams();
+    let (reader, writer) = crate::pipes::standard_streams();
     serve_streams(provider, reader, writer, limits).await
 }
 
@@ -44,7 +43,7 @@ pub async fn serve_streams(
         lines: LineReader::new(Box::pin(reader), limits.max_message_bytes),
         writer: Box::pin(writer),
         output: Wire::new(),
-        replies: SelectAll::new(),
+        replies: Pending::default(),
         has_standing_stream: false,
         closing: None,
     };
@@ -57,7 +56,7 @@ struct Connection {
     lines: LineReader,
     writer: Writer,
     output: Wire,
-    replies: SelectAll<Replies>,
+    replies: Pending,
     has_standing_stream: bool,
     closing: Option<Pin<Box<Sleep>>>,
 }
@@ -65,9 +64,10 @@ struct Connection {
 impl Connection {
     /// While the client does not read, its calls are not polled and its requests not read, so nothing piles up.
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.replies.note_waking();
         loop {
             while self.output.remaining() < BACKLOG_BYTES
-                && let Poll::Ready(Some(message)) = self.replies.poll_next_unpin(context)
+                && let Some(message) = self.replies.poll_next(context)
             {
                 write_line(&message, &mut self.output);
             }
@@ -83,7 +83,7 @@ impl Connection {
                 continue;
             }
             let Some(closing) = &mut self.closing else { return Poll::Pending };
-            let is_done = is_written && self.replies.iter().all(Replies::is_endless);
+            let is_done = is_written && self.replies.are_endless();
             return if is_done { Poll::Ready(Ok(())) } else { closing.as_mut().poll(context).map(Ok) };
         }
     }
@@ -115,36 +115,4 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.session.close();
     }
-}
-
-/// Pipes and sockets are polled directly, which spares a hop to a thread for each message.
-#[cfg(unix)]
-fn standard_streams() -> (Reader, Writer) {
-    use std::fs::File;
-    use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-    use std::os::unix::fs::FileTypeExt;
-
-    use tokio::net::{UnixStream, unix::pipe};
-
-    fn socket(stream: BorrowedFd<'_>) -> Option<UnixStream> {
-        let file = File::from(stream.try_clone_to_owned().ok()?);
-        file.metadata().ok().filter(|metadata| metadata.file_type().is_socket())?;
-        let socket = std::os::unix::net::UnixStream::from(OwnedFd::from(file));
-        socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)).ok()
-    }
-    let (input, output) = (io::stdin(), io::stdout());
-    let reader: Reader = match input.as_fd().try_clone_to_owned().and_then(pipe::Receiver::from_owned_fd) {
-        Ok(pipe) => Box::pin(pipe),
-        Err(_) => socket(input.as_fd()).map_or_else(|| Box::pin(tokio::io::stdin()) as Reader, |it| Box::pin(it)),
-    };
-    let writer: Writer = match output.as_fd().try_clone_to_owned().and_then(pipe::Sender::from_owned_fd) {
-        Ok(pipe) => Box::pin(pipe),
-        Err(_) => socket(output.as_fd()).map_or_else(|| Box::pin(tokio::io::stdout()) as Writer, |it| Box::pin(it)),
-    };
-    (reader, writer)
-}
-
-#[cfg(not(unix))]
-fn standard_streams() -> (Reader, Writer) {
-    (Box::pin(tokio::io::stdin()), Box::pin(tokio::io::stdout()))
 }

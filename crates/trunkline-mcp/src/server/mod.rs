@@ -29,7 +29,8 @@ pub use self::round::{NeedInput, Round};
 pub use self::schema::schema_of;
 pub(crate) use self::skills::front_matter;
 use crate::{
-    BoxFuture, Caller, Error, Events, HttpEndpoint, Json, Limits, Object, Outcome, Provider, Request, Seal, object,
+    BoxFuture, Caller, Capabilities, Error, Events, HttpEndpoint, Json, Limits, Object, Outcome, Provider, Request,
+    Seal, object,
 };
 
 /// An MCP server: tools, resources and prompts, for clients of every revision. Clones are handles to the same
@@ -146,18 +147,11 @@ impl Server {
     }
 
     fn discovery(&self) -> Object {
-        let (settings, listed) = (self.0.settings.read(), object! { "listChanged" => true });
-        // Anything may be added later, and a legacy client hears of capabilities only once.
-        let capabilities = object! {
-            "tools" => &listed,
-            "prompts" => &listed,
-            "resources" => listed.clone().with("subscribe", true),
-            "completions" => Json::EMPTY_OBJECT,
-            "logging" => Json::EMPTY_OBJECT,
-            "extensions" => object! { extension::TASKS => Json::EMPTY_OBJECT }
-                .with_some(extension::APPS, self.0.registry.read().has_apps().then_some(Json::EMPTY_OBJECT))
-                .with_some(extension::SKILLS, settings.skills.as_ref().map(|_| object! { "directoryRead" => true })),
-        };
+        let settings = self.0.settings.read();
+        let extensions = object! { extension::TASKS => Json::EMPTY_OBJECT }
+            .with_some(extension::APPS, self.0.registry.read().has_apps().then_some(Json::EMPTY_OBJECT))
+            .with_some(extension::SKILLS, settings.skills.as_ref().map(|_| object! { "directoryRead" => true }));
+        let Capabilities(capabilities) = Capabilities::of_changing_server(extensions);
         object! { "capabilities" => capabilities, "_meta" => object! { meta::SERVER_INFO => serde_json::json!(settings.info) } }
             .with_some("instructions", settings.instructions.as_deref())
     }

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -81,14 +82,14 @@ impl Audit {
         }
         let mut follower = Follower::new(folder)?;
         let limit = self.limit.unwrap_or(if global.json && !self.follow { usize::MAX } else { 30 });
-        let calls = audit::latest(folder, limit, self.filter())?;
-        if calls.is_empty() && !global.json && !self.follow {
+        let mut calls = audit::latest(folder, limit, self.filter())?.peekable();
+        if calls.peek().is_none() && !global.json && !self.follow {
             terminal::note("No calls are on record that fit.");
         }
-        print(&calls, global.json)?;
+        print(calls, global.json)?;
         while self.follow && tokio::time::timeout(Duration::from_millis(250), stop_signal()).await.is_err() {
             gateway.services().audit.gather().await?;
-            print(&follower.news()?.into_iter().filter(self.filter()).collect::<Vec<_>>(), global.json)?;
+            print(follower.news()?.into_iter().filter(self.filter()).map(Ok), global.json)?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -138,15 +139,16 @@ fn milliseconds(micros: u64) -> String {
     format!("{:.1} ms", micros as f64 / 1000.0)
 }
 
-fn print(calls: &[Record<'_>], as_json: bool) -> Result<()> {
+fn print(mut calls: impl Iterator<Item = io::Result<Record<'static>>>, as_json: bool) -> Result<()> {
     if as_json {
-        return calls.iter().try_for_each(|call| {
+        return calls.try_for_each(|call| {
             let mut line = String::new();
-            call.write(&mut line);
+            call?.write(&mut line);
             Ok(terminal::print(line)?)
         });
     }
-    let rows = calls.iter().map(|call| {
+    let rows = calls.map(|call| {
+        let call = call?;
         let time = call.time.to_zoned(jiff::tz::TimeZone::system()).strftime("%m-%d %H:%M:%S").to_string();
         let client = if call.client == "unknown" && !call.agent.is_empty() {
             format!("({})", call.agent)
@@ -159,9 +161,9 @@ fn print(calls: &[Record<'_>], as_json: bool) -> Result<()> {
             (refusal, _) => refusal.to_owned(),
         };
         let arguments = call.arguments.as_ref().map(Json::to_string).unwrap_or_default();
-        vec![time, client, terminal::one_line(call.name(), 50), status, milliseconds(call.micros), arguments]
+        Ok(vec![time, client, terminal::one_line(call.name(), 50), status, milliseconds(call.micros), arguments])
     });
-    Ok(terminal::print_table(0, &rows.collect::<Vec<_>>())?)
+    Ok(terminal::print_table(0, &rows.collect::<io::Result<Vec<_>>>()?)?)
 }
 
 async fn verify(services: &Services, as_json: bool) -> Result<ExitCode> {

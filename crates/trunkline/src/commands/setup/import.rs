@@ -170,9 +170,18 @@ impl Import {
         let document = Document::parse(&name, unwrapped(&text))?;
         let (host, file) = Host::owning(path, &own.around).unzip();
         let file = file.unwrap_or(AppFile { path: document.path().to_owned(), project: None });
-        let source = Source::of(&document, self.app.or(host), file)?;
+        let mut source = Source::of(&document, self.app.or(host), file)?;
         let is_empty = source.listing.servers.is_empty() && source.listing.skipped.is_empty();
-        if is_empty { Err(document.no_servers()) } else { Ok(vec![Ok(source)]) }
+        if is_empty {
+            return Err(document.no_servers());
+        }
+        if !document.at(&["trunkline"]).is_null() {
+            let own_file = own.file.display();
+            source.listing.skipped.push(ConfigError(format!(
+                "its `trunkline` settings and rules; copy those that you want into {own_file}"
+            )));
+        }
+        Ok(vec![Ok(source)])
     }
 }
 

@@ -140,8 +140,10 @@ impl Own {
         let wanted = self.comparable(entry);
         let is_twin = |(other_name, other): &(&String, &ServerEntry)| {
             let in_same_app = host.is_none_or(|host| is_for(other, host));
+            // One list of projects holds for all of an entry's apps, so only an app's own entry can gain another.
+            let is_only_app = in_same_app && other.apps.as_ref().is_none_or(|apps| apps.len() <= 1);
             let is_same_place = entry.projects == other.projects
-                || (in_same_app && !entry.projects.is_empty() && !other.projects.is_empty());
+                || (is_only_app && !entry.projects.is_empty() && !other.projects.is_empty());
             (*other_name == name || (entry.url.is_none() && !in_same_app))
                 && is_same_place
                 && self.comparable(other) == wanted

@@ -134,6 +134,31 @@ fn a_key_within_a_value_is_stored_and_comes_back_as_it_was() {
 }
 
 #[test]
+fn one_apps_second_project_is_not_given_to_another_app() {
+    let workspace = Workspace::new();
+    let (servers, here) = (json!({ "mcpServers": { "s": workspace.mock("s").entry() } }), workspace.path(""));
+    workspace.write(".mcp.json", servers.to_string());
+    workspace.write(".cursor/mcp.json", servers.to_string());
+    workspace.cli(&["import", "--yes", "--no-start"]).success();
+    workspace.write("other/.cursor/mcp.json", servers.to_string());
+    workspace.cli(&["import", "other/.cursor/mcp.json", "--yes", "--no-start"]).success();
+    let entries = &own(&workspace)["mcpServers"];
+    assert_eq!(entries["s"]["projects"], json!([here.canonicalize().unwrap()]));
+    assert_eq!(entries["s-cursor"]["apps"], json!(["cursor"]));
+}
+
+#[test]
+fn settings_that_are_left_behind_are_named() {
+    let workspace = Workspace::new();
+    let file = json!({ "mcpServers": { "s": { "command": "s" } }, "trunkline": { "discovery": "full" } });
+    workspace.write("team.json", file.to_string());
+    assert_mentions(
+        &workspace.cli(&["import", "team.json", "--dry-run"]).success(),
+        &["skip its `trunkline` settings"],
+    );
+}
+
+#[test]
 fn a_projects_file_that_has_changed_needs_a_new_yes() {
     let workspace = Workspace::new();
     let (agreed, pulled) = (workspace.mock("agreed"), workspace.mock("pulled"));
