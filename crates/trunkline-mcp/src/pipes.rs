@@ -32,9 +32,10 @@ mod unix {
     /// Pipes and sockets are polled directly, which spares a hop to a thread for each message.
     pub(crate) fn standard_streams() -> (Reader, Writer) {
         let (input, output) = (io::stdin(), io::stdout());
-        let reader = input.as_fd().try_clone_to_owned().and_then(lines_from).unwrap_or_else(|_| {
-            socket(input.as_fd()).map_or_else(|| Box::pin(tokio::io::stdin()) as Reader, |it| Box::pin(it))
-        });
+        let reader: Reader = match input.as_fd().try_clone_to_owned().and_then(pipe::Receiver::from_owned_fd) {
+            Ok(pipe) => Box::pin(pipe),
+            Err(_) => socket(input.as_fd()).map_or_else(|| Box::pin(tokio::io::stdin()) as Reader, |it| Box::pin(it)),
+        };
         let writer: Writer = match output.as_fd().try_clone_to_owned().and_then(pipe::Sender::from_owned_fd) {
             Ok(pipe) => Box::pin(pipe),
             Err(_) => socket(output.as_fd()).map_or_else(|| Box::pin(tokio::io::stdout()) as Writer, |it| Box::pin(it)),
@@ -43,11 +44,7 @@ mod unix {
     }
 
     pub(crate) fn output_of(child: tokio::process::ChildStdout) -> io::Result<Reader> {
-        lines_from(child.into_owned_fd()?)
-    }
-
-    fn lines_from(pipe: OwnedFd) -> io::Result<Reader> {
-        Ok(Box::pin(LinePipe(pipe::Receiver::from_owned_fd(pipe)?)))
+        Ok(Box::pin(LinePipe(pipe::Receiver::from_owned_fd(child.into_owned_fd()?)?)))
     }
 
     fn socket(stream: BorrowedFd<'_>) -> Option<UnixStream> {
@@ -58,7 +55,7 @@ mod unix {
     }
 
     /// Takes a short read that ends a line to have emptied the pipe, as tokio does for sockets. For pipes it would read
-    /// once more each time, in case the writer has turned on Linux's packet mode, which stdio's lines do not use.
+    /// once more each time, in case the writer has turned on Linux's packet mode. We make this pipe, without that mode.
     struct LinePipe(pipe::Receiver);
 
     impl AsyncRead for LinePipe {

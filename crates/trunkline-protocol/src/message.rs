@@ -127,8 +127,12 @@ impl Envelope {
 impl Message {
     /// Parses one frame in a single pass, without copying its payload.
     pub fn parse(frame: Bytes) -> Result<Message, Malformed> {
-        let text = ByteString::try_from(frame.clone()).map_err(|error| Malformed::not_utf8(&frame, error))?;
-        let text = text.slice_ref(text.trim_start_matches('\u{feff}').trim_ascii());
+        let mut text = ByteString::from_utf8(frame).map_err(|error| {
+            let fault = error.utf8_error();
+            Malformed::not_utf8(&error.into_bytes(), fault)
+        })?;
+        text.advance(text.len() - text.trim_start_matches('\u{feff}').trim_ascii_start().len());
+        text.truncate(text.trim_ascii_end().len());
         if !text.starts_with('[') {
             return Message::parse_single(&text);
         }

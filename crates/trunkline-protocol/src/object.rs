@@ -10,7 +10,7 @@ use triomphe::Arc;
 
 use crate::Json;
 use crate::scan::{ScannedName, Scanner};
-use crate::strings::plain_length;
+use crate::strings::{are_same, plain_length};
 use crate::wire::Sink;
 
 /// A JSON object split one level deep: names in their order, values untouched. Cheap to clone.
@@ -76,7 +76,7 @@ impl Name {
 
     fn is(&self, name: &str, source: &str) -> bool {
         match self.spelt(source) {
-            plain if plain.len() == self.length => plain == name,
+            plain if plain.len() == self.length => are_same(plain.as_bytes(), name.as_bytes()),
             escaped => escaped == spell(name),
         }
     }
@@ -281,13 +281,18 @@ impl Object {
     }
 
     pub(crate) fn write(&self, sink: &mut impl Sink) {
+        // Each piece of punctuation is a constant of its own, which is stored without a call to `memcpy`.
+        sink.text("{");
         for (index, (name, value)) in self.spelt().enumerate() {
-            sink.text(if index == 0 { "{\"" } else { ",\"" });
+            if index > 0 {
+                sink.text(",");
+            }
+            sink.text("\"");
             sink.text(name);
             sink.text("\":");
             sink.json(value);
         }
-        sink.text(if self.is_empty() { "{}" } else { "}" });
+        sink.text("}");
     }
 }
 

@@ -25,6 +25,7 @@ pub(crate) fn plain_length(bytes: &[u8]) -> usize {
 }
 
 /// For fewer bytes than a block has. Their start and their end, which may overlap, make one.
+#[inline(never)]
 fn short_plain_length(bytes: &[u8]) -> usize {
     fn by_ends<const N: usize>(bytes: &[u8]) -> Option<usize> {
         let mut block = [b' '; 16];
@@ -38,6 +39,18 @@ fn short_plain_length(bytes: &[u8]) -> usize {
         .or_else(|| by_ends::<2>(bytes))
         .or_else(|| by_ends::<1>(bytes))
         .unwrap_or(0)
+}
+
+/// Equality for names, which are so short that calling `memcmp` costs more than comparing them.
+#[inline]
+pub(crate) fn are_same(one: &[u8], other: &[u8]) -> bool {
+    let (words, others) = (one.as_chunks::<4>().0, other.as_chunks::<4>().0);
+    one.len() == other.len()
+        && words.iter().zip(others).all(|(word, other)| word == other)
+        && match one.last_chunk::<4>() {
+            Some(end) => Some(end) == other.last_chunk(),
+            None => one.iter().zip(other).all(|(byte, other)| byte == other),
+        }
 }
 
 /// Appends `text` as a JSON string, spelt as serde_json spells it.

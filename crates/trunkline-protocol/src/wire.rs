@@ -16,6 +16,7 @@ pub(crate) trait Sink {
 }
 
 impl Sink for String {
+    #[inline]
     fn text(&mut self, text: &str) {
         self.push_str(text);
     }
@@ -36,6 +37,7 @@ impl Wire {
     }
 
     /// Appends framing, such as a line end.
+    #[inline]
     pub fn push(&mut self, text: &str) {
         self.tail.extend_from_slice(text.as_bytes());
     }
@@ -55,6 +57,7 @@ impl Wire {
 }
 
 impl Sink for Wire {
+    #[inline]
     fn text(&mut self, text: &str) {
         self.push(text);
     }

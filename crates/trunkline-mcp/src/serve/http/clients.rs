@@ -80,7 +80,10 @@ impl Holder {
     }
 
     fn is(&self, identity: Option<&Identity>) -> bool {
-        Holder::parts(identity) == (&self.0, &self.1)
+        // Both are usually empty, and on some processors `memcmp` takes a slow fault on an empty string's address.
+        let is = |given: &str, own: &str| given.len() == own.len() && (own.is_empty() || given == own);
+        let (subject, app) = Holder::parts(identity);
+        is(subject, &self.0) && is(app, &self.1)
     }
 }
 

@@ -1,7 +1,9 @@
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::future::poll_immediate;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -37,12 +39,18 @@ pub async fn serve_http<F>(
         tokio::spawn(async move {
             let service = service_fn(move |request| futures_util::FutureExt::map(route(request), Ok::<_, Infallible>));
             let mut connection = pin!(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-            tokio::select! {
-                biased;
-                _ = &mut connection => return,
-                _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
-            }
-            let _ = connection.await;
+            // Polled once, it wakes this task when it is time. Polling it at every turn would take a lock each time.
+            let mut wake_up = stopping.clone();
+            let mut wake_up = pin!(wake_up.changed());
+            let _ = poll_immediate(&mut wake_up).await;
+            let serving = poll_fn(|context| {
+                if stopping.has_changed().unwrap_or(false) {
+                    stopping.mark_unchanged();
+                    connection.as_mut().graceful_shutdown();
+                }
+                connection.as_mut().poll(context)
+            });
+            let _ = serving.await;
         });
     }
     drop(listener);
