@@ -98,7 +98,8 @@ pub fn is_secret_name(name: &str) -> bool {
         "file", "path", "dir", "sock", "url", "uri", "endpoint", "host", "type", "mode", "method", "name", "limit",
         "count", "enabled", "helper",
     ];
-    let name = name.to_ascii_lowercase();
+    let has_capitals = name.bytes().any(|byte| byte.is_ascii_uppercase());
+    let name = if has_capitals { Cow::Owned(name.to_ascii_lowercase()) } else { Cow::Borrowed(name) };
     let mut words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut backwards = words.clone().rev();
     match (backwards.next().unwrap_or_default(), backwards.next()) {

@@ -55,7 +55,7 @@ mod unix {
     }
 
     /// Takes a short read that ends a line to have emptied the pipe, as tokio does for sockets. For pipes it would read
-    /// once more each time, in case the writer has turned on Linux's packet mode. We make this pipe, without that mode.
+    /// once more each time, in case the writer has turned on Linux's packet mode. We make this pipe without that mode.
     struct LinePipe(pipe::Receiver);
 
     impl AsyncRead for LinePipe {

@@ -74,7 +74,12 @@ impl Name {
         }
     }
 
+    #[inline]
     fn is(&self, name: &str, source: &str) -> bool {
+        self.length == name.len() && self.has_letters(name, source)
+    }
+
+    fn has_letters(&self, name: &str, source: &str) -> bool {
         match self.spelt(source) {
             plain if plain.len() == self.length => are_same(plain.as_bytes(), name.as_bytes()),
             escaped => escaped == spell(name),
@@ -116,6 +121,23 @@ impl Object {
         Some(object)
     }
 
+    /// Splits an object's text in one pass. Members with the `wanted` names are set apart, and the rest stay.
+    pub fn split<const N: usize>(text: &Json, wanted: [&str; N]) -> Option<([Option<Json>; N], Object)> {
+        let (source, mut apart, mut rest) = (&text.0, [const { None }; N], Object::new());
+        Scanner::new(source).members(|scanner, name| {
+            let (name, value) = (Name::scanned(name, source), Json(source.slice(scanner.value()?)));
+            match wanted.iter().position(|wanted| name.is(wanted, source)) {
+                Some(index) => apart[index] = Some(value),
+                None => rest.members_mut().list.push((name, value)),
+            }
+            Some(())
+        })?;
+        if !rest.is_empty() {
+            rest.members_mut().source = source.clone();
+        }
+        Some((apart, rest))
+    }
+
     /// The members, and the text that their names may lie in.
     #[inline]
     fn members(&self) -> (&[(Name, Json)], &str) {
@@ -140,7 +162,7 @@ impl Object {
     #[inline]
     fn position(&self, name: &str) -> Option<usize> {
         let (members, source) = self.members();
-        members.iter().rposition(|(own, _)| own.length == name.len() && own.is(name, source))
+        members.iter().rposition(|(own, _)| own.is(name, source))
     }
 
     /// A member's value.
@@ -240,9 +262,10 @@ impl Object {
 
     /// The names and values, in order.
     pub fn iter(&self) -> impl Iterator<Item = (Cow<'_, str>, &Json)> {
-        self.spelt().map(|(spelt, value)| match spelt.as_bytes().contains(&b'\\') {
-            true => (Cow::Owned(Json(format!("\"{spelt}\"").into()).parse().unwrap_or_default()), value),
-            false => (Cow::Borrowed(spelt), value),
+        let (members, source) = self.members();
+        members.iter().map(move |(name, value)| match name.spelt(source) {
+            plain if plain.len() == name.length => (Cow::Borrowed(plain), value),
+            escaped => (Cow::Owned(Json(format!("\"{escaped}\"").into()).parse().unwrap_or_default()), value),
         })
     }
 

@@ -74,7 +74,10 @@ impl Flow {
         destinations: Vec<String>,
         was_approved: bool,
     ) {
-        self.touch();
+        // Most clients have nothing that could lapse, and then the clock need not be read.
+        if self.last_call.is_some() || was_approved || labels.untrusted || labels.private || labels.outbound {
+            self.touch();
+        }
         for (has_label, source) in [(labels.untrusted, &mut self.untrusted), (labels.private, &mut self.private)] {
             if has_label && source.as_deref() != Some(name) {
                 *source = Some(name.to_owned());

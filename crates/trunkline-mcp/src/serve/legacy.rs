@@ -9,7 +9,8 @@ use trunkline_protocol::types::Filter;
 use trunkline_protocol::{Era, adapt};
 
 use super::exchange::{Exchange, Replies};
-use super::session::{Arrival, Meta, Session};
+use super::meta::Meta;
+use super::session::{Arrival, Session};
 use crate::caller::Profile;
 use crate::{Call, Caller, Capabilities, Error, Json, Object, Outcome, Request, Revision, Signal, Step};
 

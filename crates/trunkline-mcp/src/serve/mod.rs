@@ -3,6 +3,7 @@
 mod exchange;
 mod http;
 mod legacy;
+mod meta;
 mod modern;
 mod parking;
 mod pending;

@@ -6,8 +6,9 @@ use trunkline_protocol::names::{extension, meta, method};
 use trunkline_protocol::{Era, adapt};
 
 use super::exchange::{Exchange, Replies};
+use super::meta::Meta;
 use super::parking::Retry;
-use super::session::{Arrival, Meta, Session};
+use super::session::{Arrival, Session};
 use crate::caller::Profile;
 use crate::{Caller, Capabilities, Error, Json, Request, Revision};
 
@@ -45,23 +46,23 @@ impl Session {
         Replies::answer(id, outcome.map(|result| adapt::result(request.method(), result, revision)))
     }
 
-    fn profile(&self, request: &Request, Meta(fields): &mut Meta, arrival: Arrival) -> Result<Profile, Error> {
+    fn profile(&self, request: &Request, fields: &mut Meta, arrival: Arrival) -> Result<Profile, Error> {
         let missing = |key| {
             Error::invalid_params(format!(
                 "the request has no `{key}` in `params._meta`; add it, or open with `initialize` for an older revision"
             ))
         };
-        let version = fields.remove(meta::PROTOCOL_VERSION).ok_or_else(|| missing(meta::PROTOCOL_VERSION))?;
+        let version = fields.version.take().ok_or_else(|| missing(meta::PROTOCOL_VERSION))?;
         let version = version.as_str().ok_or_else(|| missing(meta::PROTOCOL_VERSION))?;
         let revision = Revision::named(&version).filter(|revision| revision.era() == Era::Modern);
         let revision = revision.ok_or_else(|| Error::unsupported_version(&version))?;
-        let capabilities = fields.remove(meta::CLIENT_CAPABILITIES).filter(Json::is_object);
+        let capabilities = fields.capabilities.take();
         let capabilities = Capabilities(capabilities.ok_or_else(|| missing(meta::CLIENT_CAPABILITIES))?);
-        let log_level = fields.remove(meta::LOG_LEVEL).map(|level| level.parse()).transpose();
+        let log_level = fields.log_level.take().map(|level| level.parse()).transpose();
         let wrong_level = |error| Error::invalid_params(format!("`{}` is wrong: {error}", meta::LOG_LEVEL));
         Ok(Profile {
             identity: arrival.identity,
-            info: fields.remove(meta::CLIENT_INFO),
+            info: fields.info.take(),
             log_level: log_level.map_err(wrong_level)?,
             takes_questions: method::carries_questions(request.method()),
             is_stateless: true,

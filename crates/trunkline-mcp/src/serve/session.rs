@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
-use trunkline_protocol::names::{meta, method};
+use trunkline_protocol::names::method;
 use trunkline_protocol::{Malformed, Message, adapt};
 
 use super::Edge;
 use super::exchange::{Exchange, Replies};
+use super::meta::Meta;
 use crate::caller::Profile;
 use crate::mailbox::{Asked, Phase};
-use crate::{Call, Caller, Error, Identity, Json, Object, Peer, Request, Revision};
+use crate::{Call, Caller, Error, Identity, Json, Peer, Request, Revision};
 
 pub(super) struct Session {
     pub edge: Arc<Edge>,
@@ -50,28 +51,6 @@ pub(super) struct Permit(pub Arc<Session>);
 impl Drop for Permit {
     fn drop(&mut self) {
         self.0.in_flight.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
-/// A request's `_meta`, taken out of it so that the edge can read its own keys.
-pub(super) struct Meta(pub Object);
-
-impl Meta {
-    pub fn take(request: &mut Request) -> Meta {
-        Meta(request.params.remove("_meta").and_then(|fields| fields.as_object()).unwrap_or_default())
-    }
-
-    pub fn is_modern(&self) -> bool {
-        self.0.get(meta::PROTOCOL_VERSION).is_some()
-    }
-
-    /// Puts back what is meant for the provider, and gives the progress token.
-    pub fn restore(mut self, request: &mut Request) -> Option<Json> {
-        let token = self.0.remove(meta::PROGRESS_TOKEN);
-        if !self.0.is_empty() {
-            request.params.set("_meta", self.0);
-        }
-        token
     }
 }
 

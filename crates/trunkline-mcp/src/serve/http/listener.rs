@@ -12,6 +12,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::Body;
+use super::socket::Socket;
 
 /// Answers HTTP/1.1 on `listener` with `route`. Once `stop` ends, it takes no more connections, and returns when
 /// those that are open have finished their requests.
@@ -38,7 +39,7 @@ pub async fn serve_http<F>(
         let (route, mut stopping) = (route.clone(), stopping.subscribe());
         tokio::spawn(async move {
             let service = service_fn(move |request| futures_util::FutureExt::map(route(request), Ok::<_, Infallible>));
-            let mut connection = pin!(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            let mut connection = pin!(http1::Builder::new().serve_connection(TokioIo::new(Socket(stream)), service));
             // Polled once, it wakes this task when it is time. Polling it at every turn would take a lock each time.
             let mut wake_up = stopping.clone();
             let mut wake_up = pin!(wake_up.changed());

@@ -8,6 +8,7 @@ mod legacy;
 mod listener;
 mod modern;
 mod replay;
+mod socket;
 mod unread;
 
 use std::convert::Infallible;
@@ -26,7 +27,7 @@ use self::clients::Clients;
 use self::head::Head;
 pub use self::listener::serve_http;
 use super::Edge;
-use super::session::Meta;
+use super::meta::Meta;
 use crate::web;
 use crate::{BoxFuture, Identity, Limits, Provider, Revision};
 

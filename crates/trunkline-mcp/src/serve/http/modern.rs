@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use http::{Response, StatusCode};
-use trunkline_protocol::names::{meta, method};
+use trunkline_protocol::names::method;
 use trunkline_protocol::{Message, code, headers};
 
 use super::body::{self, Body};
 use super::head::{Head, Header};
 use super::{HttpEndpoint, Refusal};
-use crate::serve::session::{Arrival, Meta};
+use crate::serve::meta::Meta;
+use crate::serve::session::Arrival;
 use crate::{Error, Identity, Json, Request};
 
 impl HttpEndpoint {
@@ -25,7 +26,7 @@ impl HttpEndpoint {
         if let Err(error) = check_headers(head, &request, &meta) {
             return Ok(body::json(StatusCode::BAD_REQUEST, &Message::Response(Some(id), Err(error))));
         }
-        let capabilities = meta.0.get(meta::CLIENT_CAPABILITIES).filter(|declared| declared.is_object());
+        let capabilities = meta.capabilities.as_ref();
         let is_well_formed = meta.is_modern() && capabilities.is_some();
         let client = self.clients.stateless(identity.as_deref(), capabilities.unwrap_or(&Json::EMPTY_OBJECT))?;
         let arrival = Arrival { identity, param_headers: Some(head.params.clone()) };
@@ -61,7 +62,7 @@ fn status(answer: &Message, is_well_formed: bool) -> StatusCode {
     }
 }
 
-fn check_headers(head: &Head<'_>, request: &Request, Meta(fields): &Meta) -> Result<(), Error> {
+fn check_headers(head: &Head<'_>, request: &Request, meta: &Meta) -> Result<(), Error> {
     let check = |name: &str, header: Header<'_>, expected: Option<&str>| {
         let value = header.text().filter(|_| !header.is_repeated);
         let decoded = if name == "mcp-name" { value.and_then(headers::decode) } else { value.map(Into::into) };
@@ -72,7 +73,7 @@ fn check_headers(head: &Head<'_>, request: &Request, Meta(fields): &Meta) -> Res
             _ => Ok(()),
         }
     };
-    check("mcp-protocol-version", head.version, fields.str(meta::PROTOCOL_VERSION).as_deref())?;
+    check("mcp-protocol-version", head.version, meta.version.as_ref().and_then(Json::as_str).as_deref())?;
     check("mcp-method", head.method, Some(request.method()))?;
     check("mcp-name", head.name, method::subject(request.method()).and_then(|name| request.params.str(name)).as_deref())
 }
