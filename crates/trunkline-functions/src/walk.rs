@@ -4,10 +4,12 @@ use serde_json::{Map, Value};
 
 pub(crate) type Schema = Map<String, Value>;
 
-pub(crate) const HOLD_NAMED: [&str; 5] =
-    ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
-pub(crate) const HOLD_LISTED: [&str; 4] = ["anyOf", "oneOf", "allOf", "prefixItems"];
-pub(crate) const HOLD_ONE: [&str; 11] = [
+/// The keywords whose value is a map of schemas.
+pub const HOLD_NAMED: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+/// The keywords whose value is a list of schemas.
+pub const HOLD_LISTED: [&str; 4] = ["anyOf", "oneOf", "allOf", "prefixItems"];
+/// The keywords whose value is one schema.
+pub const HOLD_ONE: [&str; 11] = [
     "items",
     "additionalItems",
     "additionalProperties",

@@ -153,8 +153,7 @@ impl Client {
 
     /// The view as it is now.
     pub fn view(&self) -> Arc<View> {
-        let who = Who { app: self.app.as_deref(), identity: self.identity.as_ref() };
-        let denial = |subject: Subject<'_>| Some(self.setup.policy.denial(subject, who)?.name.clone());
+        let denial = |subject: Subject<'_>| Some(self.setup.policy.denial(subject, self.holder())?.name.clone());
         let Views { current, seniors, .. } = &mut *self.views.lock();
         current.get_or_insert_with(|| Arc::new(View::new(&self.instances, seniors, self.audience, denial))).clone()
     }
@@ -181,6 +180,11 @@ impl Client {
                 Err(_) => {}
             }
         }
+    }
+
+    /// Whom lists are made for.
+    pub fn holder(&self) -> Who<'_> {
+        Who { app: self.app.as_deref(), identity: self.identity.as_ref() }
     }
 
     /// A token's claims may change while its client lasts, so a call is judged by its own.

@@ -9,6 +9,7 @@ use trunkline_mcp::{BoxFuture, Caller, Identity, Outcome, Provider, Request};
 
 use crate::access::{APP_CLAIM, PROFILE_CLAIM};
 use crate::client::{Client, Seat};
+use crate::hosts::Host;
 use crate::upstream::{Instance, Lease, Upstream};
 use crate::{Home, Services, Setup, routes};
 
@@ -41,7 +42,7 @@ pub struct Entrance {
 impl Gateway {
     /// `program` is the `trunkline` binary, which the gateway runs for its watchdog and its sandboxes.
     pub async fn open(home: Home, setup: Setup, program: Option<PathBuf>) -> io::Result<Gateway> {
-        let services = Services::open(home, &setup.settings, program).await?;
+        let services = Services::open(home, &setup, program).await?;
         Ok(Gateway(Arc::new(Inner {
             setup: Mutex::new(Arc::new(setup)),
             seats: Mutex::default(),
@@ -98,7 +99,9 @@ impl Gateway {
 impl Entrance {
     /// Says which app comes in here.
     pub fn for_app(self, app: Option<String>) -> Entrance {
-        Entrance { app, ..self }
+        // `Cursor` must not escape the rules for `cursor`.
+        let known = |app: &str| Host::ALL.into_iter().find(|host| host.name().eq_ignore_ascii_case(app));
+        Entrance { app: app.map(|app| known(&app).map_or(app, |host| host.name().to_owned())), ..self }
     }
 
     /// Says that a model calls and reads on the person's behalf, with no app between.

@@ -1,6 +1,6 @@
 //! Trunkline's gateway: many MCP servers as one provider, with every call checked and recorded.
 //!
-//! It knows nothing of wire revisions, terminals or HTML. The `trunkline` binary is its only user, so its interface
+//! It knows nothing of wire formats or terminals. The `trunkline` binary is its only user, so its interface
 //! is not stable.
 
 pub mod access;

@@ -10,14 +10,14 @@ use tokio_util::task::TaskTracker;
 use trunkline_mcp::{BoxFuture, Object, Request, Seal, sha256, unguessable};
 
 use crate::audit::Audit;
-use crate::config::Settings;
-use crate::config::variables::Surroundings;
+use crate::config::names_in;
+use crate::config::variables::SECRET;
 use crate::context::Meanings;
 use crate::login::Vault;
 use crate::pins::Neighbours;
 use crate::telemetry::{Metrics, Traces};
 use crate::upstream::watchdog::Watchdog;
-use crate::{Home, Store};
+use crate::{Home, Setup, Store};
 
 const TIDY_INTERVAL: Duration = Duration::from_secs(600);
 
@@ -46,8 +46,14 @@ pub struct Services {
 }
 
 impl Services {
-    pub(crate) async fn open(home: Home, settings: &Settings, program: Option<PathBuf>) -> io::Result<Arc<Services>> {
-        let expand = |text: &String| Surroundings::of_process().expand(text, &mut |_, _| {}).map_err(io::Error::other);
+    pub(crate) async fn open(home: Home, setup: &Setup, program: Option<PathBuf>) -> io::Result<Arc<Services>> {
+        let Setup { settings, surroundings, .. } = setup;
+        let expand = |text: &String| {
+            if names_in(text).iter().any(|name| name.starts_with(SECRET)) {
+                surroundings.vault.unlock();
+            }
+            surroundings.expand(text, &mut |_, _| {}).map_err(io::Error::other)
+        };
         let (store, audit_folder) = match settings.store.as_ref().map(expand).transpose()? {
             None => (Store::open(&home).await?, "audit".to_owned()),
             Some(url) => {
@@ -113,6 +119,18 @@ impl Services {
             Ok((secret.clone(), Seal::new(secret)))
         };
         self.secret.get_or_try_init(load).await
+    }
+
+    /// Replicas must share their keys, and it is the operator who should hear of it first.
+    pub fn warn_of_missing_keys(&self) {
+        if self.store.is_shared()
+            && let Err(error) = self.vault.seal()
+        {
+            tracing::warn!("nobody can sign in to a server: {error}");
+        }
+        if self.store.is_shared() && std::env::var_os("TRUNKLINE_TOKEN").is_none() {
+            tracing::warn!("TRUNKLINE_TOKEN is not set, so the owner's token works on this replica only");
+        }
     }
 
     pub(crate) async fn close(&self) {

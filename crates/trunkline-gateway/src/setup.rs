@@ -76,7 +76,8 @@ impl Setup {
         let Settings { model, store, identity_provider, .. } = &self.settings;
         let introspection = identity_provider.as_ref().and_then(|provider| provider.introspection.as_ref());
         let mut own = model.api_key.iter().chain(store).chain(introspection.map(|client| &client.client_secret));
-        own.any(|setting| setting == value || setting.contains(&format!("${{{name}}}")))
+        let is_named = |reference: &String| reference.strip_prefix("env:").unwrap_or(reference) == name;
+        own.any(|setting| setting == value || crate::config::names_in(setting).iter().any(is_named))
     }
 
     /// The prefix of each server. A name that is fit to be one keeps it, wherever it stands in the file.

@@ -34,7 +34,7 @@ pub use connect::{ConnectOptions, Connection, Program, Remote, Transport};
 pub use events::Events;
 pub use limits::Limits;
 pub use mailbox::{Asked, Signal};
-pub use paging::{Listing, list_all, only_page};
+pub use paging::{list_all, only_page};
 pub use peer::{Identity, Peer};
 pub use provider::{BoxFuture, Provider};
 pub use results::{error_result, text_block, text_result};

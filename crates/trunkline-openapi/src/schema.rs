@@ -61,9 +61,7 @@ impl Expansion<'_> {
             schema.insert("anyOf".into(), alternatives);
         }
         self.drop_read_only(schema);
-        if schema.shift_remove("nullable") == Some(Value::Bool(true)) {
-            allow_null(schema);
-        }
+        trunkline_mcp::functions::resolve_nullable(schema);
     }
 
     /// They belong to responses, even where they are required.
@@ -76,21 +74,6 @@ impl Expansion<'_> {
         properties.retain(|name, _| !names.contains(name));
         if let Some(Value::Array(required)) = schema.get_mut("required") {
             required.retain(|required| names.iter().all(|name| required != name));
-        }
-    }
-}
-
-fn allow_null(schema: &mut Map<String, Value>) {
-    if let Some(kind) = schema.get_mut("type").filter(|kind| kind.is_string()) {
-        *kind = json!([kind.take(), "null"]);
-    }
-    if let Some(parts) = schema.shift_remove("allOf") {
-        schema.entry("anyOf").or_insert(json!([{ "allOf": parts }]));
-    }
-    for (keyword, null) in [("enum", Value::Null), ("anyOf", json!({ "type": "null" }))] {
-        if let Some(choices) = schema.get_mut(keyword).and_then(Value::as_array_mut).filter(|all| !all.contains(&null))
-        {
-            choices.push(null);
         }
     }
 }

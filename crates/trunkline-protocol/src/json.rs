@@ -165,6 +165,11 @@ pub(crate) fn syntax_error(text: &str) -> serde_json::Error {
     serde_json::from_str::<&RawValue>(text).err().unwrap_or_else(|| serde::de::Error::custom("invalid JSON"))
 }
 
+/// A parser's message without its line and column, which mean nothing to someone who did not see the text.
+pub fn without_place(message: &str) -> &str {
+    message.rsplit_once(" at line ").map_or(message, |(what, _)| what)
+}
+
 /// In valid JSON a line break can only be spacing. Gives `None` when there is none to remove.
 pub(crate) fn on_one_line(valid: &str) -> Option<String> {
     memchr::memchr2(b'\n', b'\r', valid.as_bytes()).map(|_| valid.replace(['\n', '\r'], ""))

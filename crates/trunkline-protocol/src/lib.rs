@@ -25,7 +25,7 @@ mod wire;
 
 pub use capabilities::Capabilities;
 pub use error::{Error, ErrorKind, code};
-pub use json::Json;
+pub use json::{Json, without_place};
 pub use malformed::Malformed;
 pub use message::{Message, Outcome, Request};
 pub use object::Object;

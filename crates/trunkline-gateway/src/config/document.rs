@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
@@ -125,9 +126,7 @@ impl Document {
 
     pub fn settings(&self) -> Result<Settings, ConfigError> {
         let settings: Settings = self.typed(SETTINGS)?;
-        if let Some(index) = settings.policy.iter().position(|rule| rule.action.is_none() && rule.rate.is_none()) {
-            return Err(self.error(&[SETTINGS, "policy", &index.to_string()], "a rule needs an `action` or a `rate`"));
-        }
+        self.refuse_stray_settings()?;
         let sizes = [
             ("maxMessageBytes", settings.max_message_bytes),
             ("maxCallsInFlight", settings.max_calls_in_flight),
@@ -142,6 +141,21 @@ impl Document {
             return Err(self.error(&[SETTINGS, "maxDepth"], "it must be from 1 to 1000"));
         }
         Ok(settings)
+    }
+
+    /// A rule that stands beside `trunkline` would look like protection, and give none. Apps have a `model` there.
+    fn refuse_stray_settings(&self) -> Result<(), ConfigError> {
+        let is_setting = |key: &str, value: &Value| {
+            let alone = Settings::deserialize(serde_json::json!({ key: value }));
+            key == "policy" || (key != "model" && alone.is_ok_and(|alone| alone != Settings::default()))
+        };
+        let mut keys = self.value.as_object().into_iter().flatten().filter(|(key, _)| *key != self.server_list());
+        match keys.find(|(key, value)| is_setting(key, value)) {
+            Some((key, _)) => {
+                Err(self.error(&[key], format!("here it would do nothing; move it under \"{SETTINGS}\"")))
+            }
+            None => Ok(()),
+        }
     }
 
     fn typed<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, ConfigError> {

@@ -17,3 +17,13 @@ pub fn expand<E>(text: &str, mut value_of: impl FnMut(&str, Option<&str>) -> Res
     }
     Ok(expanded + rest)
 }
+
+/// What the references in `text` name.
+pub fn names_in(text: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    let Ok(_) = expand(text, |name, _| {
+        names.push(name.to_owned());
+        Ok::<_, std::convert::Infallible>(String::new())
+    });
+    names
+}

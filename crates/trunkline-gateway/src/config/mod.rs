@@ -20,6 +20,7 @@ use indexmap::IndexMap;
 
 pub use self::document::Document;
 pub use self::edit::Editor;
+pub(crate) use self::expansion::names_in;
 pub use self::profile::Profile;
 use self::project::Project;
 pub use self::rules::{
@@ -129,6 +130,7 @@ impl Config {
         if project.is_approved {
             project.add_to(self)?;
         } else {
+            project.keep_restricting(self)?;
             tracing::warn!("{} is not used until you approve it; see `trunkline review`", project.file.display());
         }
         self.project = Some(project);

@@ -10,5 +10,6 @@ pub struct Profile {
     /// Patterns of the servers to offer, or `true` for all, whatever their `apps` say.
     pub servers: Option<Selection>,
     /// Rules that hold beside the general ones.
+    #[serde(deserialize_with = "Rule::all_with_effect")]
     pub policy: Vec<Rule>,
 }

@@ -17,7 +17,7 @@ pub struct Project {
     pub file: PathBuf,
     pub text: String,
     pub is_approved: bool,
-    /// Holds the hash of the text that was approved.
+    /// Holds the text that was approved.
     #[serde(skip)]
     pub(super) approval: PathBuf,
 }
@@ -29,17 +29,23 @@ impl Project {
         // A file that nobody has approved must not be able to stop the gateway.
         let text = home::read_text(&file).unwrap_or_default();
         let approval = home.state.join("projects").join(sha256(file.as_os_str().as_encoded_bytes()));
-        let is_approved = std::fs::read_to_string(&approval).is_ok_and(|hash| hash == sha256(&text));
+        let is_approved = std::fs::read_to_string(&approval).is_ok_and(|approved| approved == text);
         Some(Project { file, text, is_approved, approval })
     }
 
     pub fn approve(&self) -> Result<(), ConfigError> {
         self.add_to(&mut Config::default())?;
-        Ok(home::replace(&self.approval, sha256(&self.text).as_bytes())?)
+        Ok(home::replace(&self.approval, self.text.as_bytes())?)
     }
 
     pub fn reject(&self) -> io::Result<()> {
-        home::replace(&self.approval, b"")
+        home::replace(&self.approval, b"// Rejected.")
+    }
+
+    /// While a change waits for review, the rules that were approved still restrict.
+    pub(super) fn keep_restricting(&self, config: &mut Config) -> Result<(), ConfigError> {
+        let approved = Document::parse(&self.file, std::fs::read_to_string(&self.approval).unwrap_or_default())?;
+        restrict(config, &approved)
     }
 
     /// Adds its servers, and those of its rules that restrict.
@@ -50,7 +56,7 @@ impl Project {
             let reason = "a project may only add servers and `policy`; move this to your own configuration";
             return Err(document.error(&["trunkline", key], reason));
         }
-        config.settings.policy.extend(document.settings()?.policy.iter().filter_map(Rule::restrictions));
+        restrict(config, &document)?;
         let folder = self.file.parent().unwrap_or(&self.file);
         for (name, mut entry) in document.servers()? {
             let cwd = entry.cwd.take().unwrap_or_default();
@@ -69,6 +75,11 @@ impl Project {
         }
         Ok(())
     }
+}
+
+fn restrict(config: &mut Config, project: &Document) -> Result<(), ConfigError> {
+    config.settings.policy.extend(project.settings()?.policy.iter().filter_map(Rule::restrictions));
+    Ok(())
 }
 
 fn is_same_label(one: &str, other: &str) -> bool {

@@ -172,10 +172,7 @@ impl ServerEntry {
     /// What its `${NAME}`s name, without defaults.
     pub fn references(&self) -> Vec<String> {
         let mut names = Vec::new();
-        self.clone().each_text(|_, text| {
-            let starts = text.split("${").skip(1).filter_map(|rest| rest.split_once('}'));
-            names.extend(starts.map(|(inner, _)| inner.split(":-").next().unwrap_or(inner).to_owned()));
-        });
+        self.clone().each_text(|_, text| names.extend(super::expansion::names_in(text)));
         names
     }
 
@@ -192,21 +189,22 @@ impl ServerEntry {
         self.prefix != Some(false)
     }
 
-    pub fn offers(&self, tool: &str) -> bool {
-        self.include_tools.as_ref().is_none_or(|patterns| matches_any(patterns, tool))
-            && !matches_any(&self.exclude_tools, tool)
+    /// Whether the filters let a tool through. A pattern may also have the prefix that lists show.
+    pub fn offers(&self, tool: &str, label: &str) -> bool {
+        let fits = |pattern: &String| {
+            let bare = pattern.strip_prefix(label).and_then(|rest| rest.strip_prefix("__"));
+            bare.into_iter().chain([&**pattern]).any(|pattern| WildMatch::new(pattern).matches(tool))
+        };
+        self.include_tools.as_ref().is_none_or(|patterns| patterns.iter().any(fits))
+            && !self.exclude_tools.iter().any(fits)
     }
-}
-
-fn matches_any(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
 }
 
 impl Selection {
     pub fn has(&self, name: &str) -> bool {
         match self {
             Selection::All(all) => *all,
-            Selection::Matching(patterns) => matches_any(patterns, name),
+            Selection::Matching(patterns) => patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name)),
         }
     }
 }

@@ -8,7 +8,7 @@ use trunkline_search::estimate_tokens;
 
 use super::Budget;
 use crate::client::Client;
-use crate::config::{Action, Actions, Discovery};
+use crate::config::Discovery;
 use crate::upstream::{Health, Instance};
 use crate::view::{List, View};
 
@@ -23,18 +23,11 @@ const LISTED_BYTES: usize = 3800;
 /// Some apps cut a description off here.
 const DESCRIPTION_BYTES: usize = 2000;
 
-/// Whether `name` is a meta-tool that this client has. A deny rule with just that name takes one away.
+/// Whether `name` is a meta-tool that this client has.
 pub fn is_meta_tool(client: &Client, name: &str) -> bool {
-    let denies = |rule: &crate::config::Rule| {
-        let is_for_client = rule.client.as_ref().is_none_or(|pattern| {
-            client.app.as_ref().is_some_and(|app| wildmatch::WildMatch::new(pattern).matches(app))
-        });
-        rule.tool.as_deref() == Some(name)
-            && rule.server.is_none()
-            && is_for_client
-            && rule.action == Some(Actions::All(Action::Deny))
-    };
-    NAMES.contains(&name) && client.audience.reserves(name) && !client.setup.settings.policy.iter().any(denies)
+    NAMES.contains(&name)
+        && client.audience.reserves(name)
+        && !client.setup.policy.denies_meta_tool(name, client.holder())
 }
 
 fn definitions(servers: &str) -> [Value; 5] {

@@ -47,7 +47,7 @@ fn arguments<T: DeserializeOwned>(request: &Request) -> Result<T, Error> {
         let why = error.to_string();
         failure(format!(
             "The arguments are wrong: {}. Correct them and call again.",
-            why.split(" at line ").next().unwrap_or(&why)
+            trunkline_mcp::protocol::without_place(&why)
         ))
     })
 }

@@ -70,10 +70,10 @@ pub async fn read(client: &Client, reading: Reading, caller: &Caller) -> Outcome
         (stored.chars(), async |offset, count| results.text(handle, &stored, offset, count).await.map_err(unreadable));
     if let Some(filter) = filter {
         let output = jq::run_apart(&filter, text(0, total).await?, client).await.map_err(failure)?;
-        let output = match grep {
-            Some(pattern) => matches(output, pattern, 0, page).await?,
-            None => output.chars().skip(offset).collect(),
-        };
+        let mut output: String = output.chars().skip(offset).collect();
+        if let Some(pattern) = grep {
+            output = matches(output, pattern, offset, page).await?;
+        }
         return Ok(shorten::shorten(text_result(output), limit.map(|_| page), None, &results).await);
     }
     if offset > total {

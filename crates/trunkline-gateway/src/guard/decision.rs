@@ -94,7 +94,14 @@ impl Attempt<'_> {
         let rule = ruling.action.as_ref().map(|(_, rules)| rules[0].name.clone());
         let mut reasons: Vec<Reason> = match &ruling.action {
             Some((Action::Deny, rules)) => {
-                return Err(Refusal::denied(&format!("this call to {}", self.shown), &rules[0].name));
+                let (name, denial) =
+                    (&rules[0].name, Refusal::denied(&format!("this call to {}", self.shown), &rules[0].name));
+                let Some(argument) = setup.policy.unjudged(rules[0], value) else { return Err(denial) };
+                let text = format!(
+                    "this call to {} is denied by the rule {name}, which cannot judge `{argument}`. Give a path as an absolute one without `..`, and a number as a number.",
+                    self.shown
+                );
+                return Err(Refusal { text, ..denial });
             }
             Some((Action::Ask, rules)) => rules.iter().map(|rule| Reason::Rule(rule.name.clone())).collect(),
             Some((Action::Allow, _)) => Vec::new(),

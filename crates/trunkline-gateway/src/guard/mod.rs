@@ -11,8 +11,10 @@ pub mod flow;
 mod hooks;
 pub mod labels;
 pub mod policy;
+mod rates;
 mod results;
 mod round;
+pub mod schema;
 pub mod subject;
 
 use std::sync::Arc;

@@ -1,17 +1,13 @@
 //! The person's rules, applied to one call.
 
-use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::subject::{Kind, Subject, plain_uri};
-use crate::Store;
 use crate::config::variables::Surroundings;
-use crate::config::{Action, Class, Condition, Rate, Rule};
+use crate::config::{Action, Actions, Class, Condition, Rule};
 
 pub struct Policy {
     rules: Vec<Named>,
@@ -19,7 +15,7 @@ pub struct Policy {
 }
 
 pub struct Named {
-    rule: Rule,
+    pub(super) rule: Rule,
     /// The rule's name, or else its text.
     pub name: String,
 }
@@ -88,13 +84,6 @@ impl Policy {
             | (Kind::Resource, _, _, Some(pattern)) => subject.is_named(pattern),
             _ => false,
         };
-        let names = |pattern: &Option<String>, name: Option<&str>| {
-            pattern.as_ref().is_none_or(|pattern| name.is_some_and(|name| WildMatch::new(pattern).matches(name)))
-        };
-        let has_claim = |(name, condition): (&String, &Condition)| {
-            let claim = who.identity.and_then(|identity| identity.claims.get(name));
-            self.holds_for_any(condition, &claim.map(|claim| values_at(claim, "")).unwrap_or_default()) == Some(true)
-        };
         let has_argument = |(path, condition): (&String, &Condition)| {
             let values = values_at(arguments, path);
             let mut truths = values.iter().map(|value| self.holds(condition, value));
@@ -108,10 +97,39 @@ impl Policy {
         is_named
             && rule.server.as_ref().is_none_or(|pattern| subject.is_on(pattern))
             && rule.class.is_none_or(|class| class == subject.class || class == subject.class.min(Class::Write))
-            && names(&rule.client, who.app)
+            && self.is_for(rule, who)
+            && rule.arguments.iter().all(has_argument)
+    }
+
+    fn is_for(&self, rule: &Rule, who: Who<'_>) -> bool {
+        let names = |pattern: &Option<String>, name: Option<&str>| {
+            pattern.as_ref().is_none_or(|pattern| name.is_some_and(|name| WildMatch::new(pattern).matches(name)))
+        };
+        let has_claim = |(name, condition): (&String, &Condition)| {
+            let claim = who.identity.and_then(|identity| identity.claims.get(name));
+            self.holds_for_any(condition, &claim.map(|claim| values_at(claim, "")).unwrap_or_default()) == Some(true)
+        };
+        names(&rule.client, who.app)
             && names(&rule.person, who.identity.map(|identity| identity.subject.as_str()))
             && rule.claims.iter().all(has_claim)
-            && rule.arguments.iter().all(has_argument)
+    }
+
+    /// A deny rule with exactly its name, and no server, takes a meta-tool away.
+    pub fn denies_meta_tool(&self, name: &str, who: Who<'_>) -> bool {
+        self.rules.iter().any(|Named { rule, .. }| {
+            rule.tool.as_deref() == Some(name)
+                && rule.server.is_none()
+                && rule.action == Some(Actions::All(Action::Deny))
+                && self.is_for(rule, who)
+        })
+    }
+
+    /// An argument that a rule fits only because it cannot be judged.
+    pub fn unjudged<'r>(&self, named: &'r Named, arguments: &Value) -> Option<&'r str> {
+        let is_unjudged = |(path, condition): &(&String, &Condition)| {
+            values_at(arguments, path).iter().all(|value| self.holds(condition, value) != Some(true))
+        };
+        named.rule.arguments.iter().find(is_unjudged).map(|(path, _)| path.as_str())
     }
 
     /// A claim such as `groups` is a list, of which one element must fit; under `not`, none may.
@@ -192,32 +210,5 @@ fn values_at<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
         Value::Null => Vec::new(),
         _ if path.is_empty() => vec![value],
         _ => value.get(first).map(|member| values_at(member, rest)).unwrap_or_default(),
-    }
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Window {
-    opened: i64,
-    calls: u32,
-}
-
-impl Named {
-    /// Counts `made` calls, in the store so that all gateways share the count. Gives the refusal if there is no room
-    /// for one.
-    pub async fn count(&self, store: &Store, person: &str, made: u32) -> io::Result<Option<String>> {
-        let Some(Rate { calls, seconds }) = self.rule.rate else { return Ok(None) };
-        let (now, length) = (jiff::Timestamp::now().as_millisecond(), i64::from(seconds) * 1000);
-        let count = |window: &mut Window| {
-            if now - window.opened >= length {
-                *window = Window { opened: now, calls: 0 };
-            }
-            let wait = (window.calls >= calls).then(|| (window.opened + length - now + 999) / 1000);
-            window.calls += if wait.is_none() { made } else { 0 };
-            wait
-        };
-        let shelf = store.shelf("rate", person).lasting(Duration::from_secs(seconds.into()));
-        let wait = shelf.update(&trunkline_mcp::sha256(&self.name), count).await?;
-        Ok(wait
-            .map(|wait| format!("the rule {} allows {calls} calls in {seconds} s. Try again in {wait} s", self.name)))
     }
 }

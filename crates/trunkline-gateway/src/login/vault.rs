@@ -32,7 +32,7 @@ impl Vault {
         Arc::new(Vault { store, key_file: home.state.join("key"), seal: OnceLock::new(), tasks })
     }
 
-    fn seal(&self) -> io::Result<&Seal> {
+    pub fn seal(&self) -> io::Result<&Seal> {
         if let Some(seal) = self.seal.get() {
             return Ok(seal);
         }

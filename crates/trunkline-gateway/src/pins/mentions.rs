@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use super::{Change, Item, Kind, Pins, items, prose, screen};
 use crate::Store;
@@ -22,6 +22,7 @@ type Mentions = BTreeMap<String, String>;
 struct Names {
     prefix: String,
     tools: HashSet<String>,
+    pinned: Timestamp,
 }
 
 impl Names {
@@ -50,7 +51,6 @@ struct Scope {
 struct Neighbour {
     names: Names,
     mentions: Mentions,
-    read: Instant,
 }
 
 fn mentions_in(items: &[Item]) -> Mentions {
@@ -73,7 +73,8 @@ impl Neighbours {
     pub async fn hold_mentions(&self, store: &Store, upstream: &Upstream, catalog: &Catalog) -> io::Result<()> {
         let (Upstream { scope, name, label, .. }, items) = (upstream, items(catalog));
         let tools = items.iter().filter(|item| item.kind == Kind::Tool).map(|item| item.name.clone()).collect();
-        let (names, mentions) = (Names { prefix: format!("{label}__"), tools }, mentions_in(&items));
+        let (names, mentions) =
+            (Names { prefix: format!("{label}__"), tools, pinned: Timestamp::now() }, mentions_in(&items));
         let mut scopes = self.0.lock().await;
         let known = scopes.entry(scope.clone()).or_default();
 
@@ -88,15 +89,18 @@ impl Neighbours {
         for arrival in store.shelf("arrivals", scope).update("", arrive).await? {
             if let Some(names) = all_names.get(&arrival).await? {
                 let mentions = recent.get(&arrival).await?.unwrap_or_default();
-                known.servers.insert(arrival, Neighbour { names, mentions, read: Instant::now() });
+                known.servers.insert(arrival, Neighbour { names, mentions });
             }
             known.arrivals += 1;
         }
 
         for (other_name, other) in known.servers.iter().filter(|(other, _)| *other != name) {
             let of_other = reasons(&mentions, other_name, &other.names);
-            let of_newcomer =
-                if other.read.elapsed() < TOGETHER { reasons(&other.mentions, name, &names) } else { Vec::new() };
+            let of_newcomer = if other.names.pinned + TOGETHER > names.pinned {
+                reasons(&other.mentions, name, &names)
+            } else {
+                Vec::new()
+            };
             for (speaker, reasons) in [(name, of_other), (other_name, of_newcomer)] {
                 if !reasons.is_empty() && !other.names.is_twin_of(&names) {
                     Pins::amend(store, scope, speaker, |pins| hold(pins, &reasons)).await?;

@@ -1,7 +1,7 @@
 //! A server's definitions as the person first saw or last approved them.
 //!
-//! Prose that they have not approved never reaches a model: [`Pins::apply`] is the only way from a server's catalog
-//! to what is served.
+//! Prose that they have not approved never reaches a model: [`Pins::apply`] is the only way from the catalog of a
+//! server that is not trusted to what is served.
 
 mod difference;
 mod kind;

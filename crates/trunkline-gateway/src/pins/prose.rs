@@ -1,28 +1,11 @@
 //! Telling a definition's structure, which is served live, from its prose, which needs approval.
 
+use trunkline_mcp::functions::{HOLD_LISTED, HOLD_NAMED, HOLD_ONE};
 use trunkline_mcp::{Json, Object, object};
 
 use super::Kind;
 
-/// Keywords whose value is a schema or a list of them, a map of them, or plain data that constrains.
-const SCHEMAS: [&str; 15] = [
-    "items",
-    "prefixItems",
-    "additionalItems",
-    "unevaluatedItems",
-    "contains",
-    "additionalProperties",
-    "unevaluatedProperties",
-    "propertyNames",
-    "allOf",
-    "anyOf",
-    "oneOf",
-    "not",
-    "if",
-    "then",
-    "else",
-];
-const SCHEMA_MAPS: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+/// Keywords whose value is plain data that constrains.
 const CONSTRAINTS: [&str; 25] = [
     "$schema",
     "$ref",
@@ -57,7 +40,7 @@ pub fn is_wordy(text: &str) -> bool {
     let is_dialect =
         text.split_once("://").is_some_and(|(_, at)| at.starts_with("json-schema.org/draft")) && text.len() <= 45;
     // The keywords and indices along a reference's path say nothing, however many they are.
-    let is_name = |step: &&str| !SCHEMAS.contains(step) && !SCHEMA_MAPS.contains(step) && step.parse::<u16>().is_err();
+    let is_name = |step: &&str| !holds_schemas(step) && !HOLD_NAMED.contains(step) && step.parse::<u16>().is_err();
     let names = text.strip_prefix("#/").map(|path| path.split('/').filter(is_name).collect::<Vec<_>>().join("/"));
     let text = names.as_deref().unwrap_or(text);
     let words = crate::text::words(text).len();
@@ -99,14 +82,14 @@ fn merge_schema(live: &Json, approved: Option<&Json>, levels: u8) -> Json {
     let is_admitted = |name: &str, group: &str| !is_wordy(name) || known.at(&[group, name]).is_some();
     let structure = keywords.iter().filter_map(|(keyword, value)| {
         let merged = match &*keyword {
-            name if SCHEMAS.contains(&name) => merge_schema(value, known.get(name), levels - 1),
+            name if holds_schemas(name) => merge_schema(value, known.get(name), levels - 1),
             name if CONSTRAINTS.contains(&name) => harmless(value, known.get(name))?,
             "required" => value
                 .as_array()?
                 .into_iter()
                 .filter(|it| it.as_str().is_some_and(|it| is_admitted(&it, "properties")))
                 .collect(),
-            group if SCHEMA_MAPS.contains(&group) => {
+            group if HOLD_NAMED.contains(&group) => {
                 let (members, before) = (value.as_object()?, known.object(group).unwrap_or_default());
                 let members = members.iter().filter(|(name, _)| !is_wordy(name) || before.get(name).is_some());
                 members
@@ -118,8 +101,9 @@ fn merge_schema(live: &Json, approved: Option<&Json>, levels: u8) -> Json {
         };
         Some((keyword, merged))
     });
-    let is_prose =
-        |name: &str| name != "required" && ![&SCHEMAS[..], &SCHEMA_MAPS, &CONSTRAINTS].concat().contains(&name);
+    let is_prose = |name: &str| {
+        name != "required" && !holds_schemas(name) && !HOLD_NAMED.contains(&name) && !CONSTRAINTS.contains(&name)
+    };
     let prose = known.iter().filter(|(name, _)| is_prose(name)).map(|(name, value)| (name, value.clone()));
     structure.chain(prose).collect::<Object>().into()
 }
@@ -184,4 +168,9 @@ pub fn without_new_prose(kind: Kind, live: &Object, approved: Option<&Object>) -
         }
     }
     Some(served)
+}
+
+/// Whether a keyword's value is a schema or a list of them.
+fn holds_schemas(keyword: &str) -> bool {
+    HOLD_ONE.contains(&keyword) || HOLD_LISTED.contains(&keyword)
 }

@@ -133,7 +133,8 @@ async fn resolve(client: &Client, name: &str) -> Result<Target, Miss> {
     }
     Miss::unless_barred(client, Kind::Tool, name)?;
     let unlisted = || {
-        let instance = client.transparent_server().filter(|only| only.upstream.entry.offers(name))?;
+        let instance =
+            client.transparent_server().filter(|only| only.upstream.entry.offers(name, &only.upstream.label))?;
         let tool = Tool::new(name.to_owned(), Object::new()).with_fixed_arguments(&instance.upstream, &client.setup);
         (!instance.offer()?.tools.contains_key(name)).then(|| Target {
             view: client.view(),

@@ -6,6 +6,8 @@ use std::time::Duration;
 use sqlx::Executor;
 use sqlx::any::AnyPoolOptions;
 
+use trunkline_mcp::protocol::without_place;
+
 use super::{Store, failed};
 use crate::home::{Home, at, private_file};
 
@@ -61,7 +63,12 @@ impl Store {
         sqlx::any::install_default_drivers();
         let options = AnyPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(CONNECT_TIME);
         let store = Store { pool: options.connect_lazy(url).map_err(failed)?, is_shared: true };
-        let advise = |error| io::Error::other(format!("{error}; check that PostgreSQL is running where `store` says"));
+        let url = url::Url::parse(url).ok();
+        let place = url.as_ref().map_or("", |url| &url[url::Position::BeforeHost..url::Position::AfterPath]);
+        let advise = |error: io::Error| {
+            let (error, advice) = (error.to_string(), "it is running, and the user, database and `sslmode` in `store`");
+            io::Error::other(format!("{}; check PostgreSQL at {place}: that {advice}", without_place(&error)))
+        };
         store.prepare(POSTGRES).await.map(|()| store).map_err(advise)
     }
 

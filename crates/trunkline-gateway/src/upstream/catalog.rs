@@ -49,9 +49,7 @@ impl Catalog {
             (if is_awaited { FIRST_SIDE_LIST_TIME } else { SIDE_LIST_TIME }, AtomicBool::new(false));
         let mut catalog = Catalog { discovery: server.discovery.clone(), ..Catalog::default() };
         let capabilities = catalog.capabilities();
-        let list = async |method, member| {
-            list_all(&*server.provider, method, member, caller, most).await.map(|all| all.entries)
-        };
+        let list = async |method, member| list_all(&*server.provider, method, member, caller, most).await;
         let side_list = async |capability: &[&str], method, member, before: &Vec<Json>| {
             if !capabilities.has(capability) {
                 return Vec::new();
@@ -132,7 +130,7 @@ impl Context {
             "roots": { "listChanged": true },
             "sampling": { "tools": {} },
             "elicitation": { "form": {}, "url": {} },
-            "extensions": { extension::APPS: { "mimeTypes": ["text/html;profile=mcp-app"] } },
+            "extensions": { extension::APPS: { "mimeTypes": [trunkline_mcp::protocol::apps::MIME_TYPE] } },
         });
         let era = if self.era == Era::Modern { Era::Legacy } else { Era::Modern };
         Context { folder: self.folder.clone(), era, capabilities: Capabilities(abilities.into()) }
@@ -182,6 +180,14 @@ impl Place {
     /// The same server's catalog from another folder or for another client.
     pub async fn load_similar(&self, store: &Store) -> io::Result<Option<Stored>> {
         self.shelf(store).newest().await
+    }
+
+    /// A change in the tools that one client gets is a sign that those kept for others are out of date.
+    pub async fn outdate_all(&self, store: &Store) -> io::Result<()> {
+        for (name, stored) in self.shelf(store).all::<Stored>().await?.into_iter().filter(|(_, it)| !it.is_stale()) {
+            self.shelf(store).put(&name, &Stored { fetched: Timestamp::UNIX_EPOCH, ..stored }).await?;
+        }
+        Ok(())
     }
 
     pub async fn save(&self, store: &Store, catalog: &Catalog) -> io::Result<()> {

@@ -345,6 +345,13 @@ impl Instance {
             tokio::time::timeout(Duration::from_secs(settings.start_seconds), fetching).await.map_err(silent)??;
         self.state.lock().is_partial = is_partial;
         let is_new = before.is_none() || catalog != *known;
+        // What changes while a server runs may hold for this client alone.
+        if last.is_none()
+            && let Ok(Some(own)) = self.place.load(&self.services.store).await
+            && own.catalog.tools != catalog.tools
+        {
+            let _ = self.place.outdate_all(&self.services.store).await;
+        }
         if (is_new || last.is_none_or(|last| last.elapsed() >= CHECK_INTERVAL))
             && let Err(error) = self.place.save(&self.services.store, &catalog).await
         {

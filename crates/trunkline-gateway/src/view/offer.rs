@@ -67,7 +67,8 @@ fn named(mut entries: Vec<(String, Object)>) -> Vec<(String, Object)> {
 impl Offer {
     pub fn new(upstream: &Upstream, setup: &Setup, live: Catalog, reviewed: Reviewed) -> Offer {
         let Reviewed { catalog, mut changed, withheld, is_waiting } = reviewed;
-        let tools = keyed(&catalog.tools, "name").into_iter().filter(|(name, _)| upstream.entry.offers(name));
+        let tools =
+            keyed(&catalog.tools, "name").into_iter().filter(|(name, _)| upstream.entry.offers(name, &upstream.label));
         let tools: IndexMap<_, _> = tools
             .map(|(name, definition)| {
                 let mut tool = Tool::new(name.clone(), mended(definition)).with_fixed_arguments(upstream, setup);

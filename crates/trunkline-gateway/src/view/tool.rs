@@ -6,8 +6,8 @@ use trunkline_mcp::{Json, Object};
 
 use crate::Setup;
 use crate::config::Class;
-use crate::guard::arguments::Schema;
 use crate::guard::labels::{Labels, labels_of};
+use crate::guard::schema::Schema;
 use crate::guard::subject::{Kind, Subject, class_of, sounds_destructive};
 use crate::pins::Approvable;
 use crate::upstream::Upstream;

@@ -1,5 +1,6 @@
 use serde_json::json;
-use trunkline_gateway::guard::arguments::{Schema, read};
+use trunkline_gateway::guard::arguments::read;
+use trunkline_gateway::guard::schema::Schema;
 use trunkline_gateway::guard::subject::sounds_destructive;
 use trunkline_mcp::Json;
 
@@ -22,6 +23,8 @@ fn schemas_of_any_draft_are_checked() {
         (json!({ "items": [{ "type": "string" }] }), json!(["a"]), json!([1])),
         (json!({ "prefixItems": [{ "type": "string" }] }), json!(["a"]), json!([1])),
         (json!({ "type": "string", "nullable": true }), json!(null), json!(1)),
+        (json!({ "allOf": [{ "type": "object" }], "nullable": true }), json!(null), json!(1)),
+        (json!({ "const": { "nullable": true } }), json!({ "nullable": true }), json!({})),
     ] {
         let schema = Schema::new(Some(json!({ "properties": { "field": property } }).into()));
         assert_eq!(schema.check(&json!({ "field": good }), "tool"), Ok(()));

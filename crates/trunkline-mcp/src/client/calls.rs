@@ -102,8 +102,8 @@ impl Client {
     pub async fn list<T: DeserializeOwned>(&self, method: &'static str, member: &'static str) -> Result<Vec<T>, Error> {
         let (provider, caller) = (self.0.provider.clone(), self.caller());
         let call = Call::new(caller.clone(), async move {
-            let listing = list_all(&*provider, method, member, &caller, 1_000_000).await?;
-            Ok(object! { member => listing.entries.into_iter().collect::<Json>() })
+            let entries = list_all(&*provider, method, member, &caller, 1_000_000).await?;
+            Ok(object! { member => Json::from_iter(entries) })
         });
         self::member(&run(call, &self.0.handlers, Some(self.0.timeout), |_| {}).await?, &[member]).map_err(malformed)
     }

@@ -11,7 +11,7 @@ use trunkline_protocol::{Era, Message, adapt, code};
 use super::inbox::Inbox;
 use super::link::{Channel, Link};
 use super::transport::Way;
-use super::{ConnectOptions, Connection, Transport, not_sent, stamp};
+use super::{ConnectOptions, Connection, Stamp, Transport, not_sent};
 use crate::support::spawn_if_running;
 use crate::{Capabilities, Error, ErrorKind, Object, Request, Revision, object};
 
@@ -75,6 +75,7 @@ impl Connection {
             capabilities,
             client_info: options.client_info.clone(),
             subscriptions: Default::default(),
+            last_stamp: Default::default(),
             log_level: Default::default(),
             link,
             inbox,
@@ -157,7 +158,15 @@ impl Handshake<'_> {
 
     async fn discover(&self) -> Greeting {
         let (revision, mut params) = (Revision::latest(Era::Modern), Object::new());
-        params.edit("_meta", |fields| stamp(fields, revision, &self.options.capabilities, &self.options.client_info));
+        params.edit("_meta", |fields| {
+            Stamp {
+                revision,
+                capabilities: &self.options.capabilities,
+                client_info: &self.options.client_info,
+                log_level: None,
+            }
+            .add_to(fields)
+        });
         let discovery = self.link.request(Request::new(method::DISCOVER, params), &self.inbox).await?;
         match lists_modern(discovery.get("supportedVersions").cloned()) {
             true => Ok((revision, discovery)),

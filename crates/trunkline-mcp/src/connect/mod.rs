@@ -6,6 +6,7 @@ mod inbox;
 mod link;
 mod process;
 mod questions;
+mod stamp;
 mod streams;
 mod subscriptions;
 mod tasks;
@@ -16,13 +17,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use trunkline_protocol::names::{extension, meta, method};
+use trunkline_protocol::names::{extension, method};
 use trunkline_protocol::types::Level;
 use trunkline_protocol::{Era, code};
 
 use self::inbox::Inbox;
 use self::link::Link;
 pub use self::process::Program;
+use self::stamp::{LastStamp, Stamp, complete_meta};
 pub use self::transport::{Remote, Transport};
 use crate::support::spawn_if_running;
 use crate::{
@@ -69,6 +71,7 @@ pub struct Connection {
     discovery: Object,
     capabilities: Capabilities,
     client_info: Json,
+    last_stamp: LastStamp,
     tools: tools::ToolFacts,
     subscriptions: subscriptions::Subscriptions,
     /// What a legacy server was last told with `logging/setLevel`.
@@ -166,18 +169,14 @@ impl Connection {
             Box::pin(self.prepare_legacy(&mut request, caller)).await?;
         }
         let id = self.inbox.next_id();
-        request.params.edit("_meta", |fields| {
-            if self.revision.is_modern() {
-                stamp(fields, self.revision, capabilities, caller.profile().info.as_ref().unwrap_or(&self.client_info));
-                // A legacy client that has set no level hears everything.
-                if let Some(level) = caller.log_level().or((!caller.revision().is_modern()).then_some(Level::Debug)) {
-                    fields.set(meta::LOG_LEVEL, serde_json::json!(level));
-                }
-            }
-            if caller.profile().wants_progress {
-                fields.set(meta::PROGRESS_TOKEN, id);
-            }
+        let stamp = self.revision.is_modern().then(|| Stamp {
+            revision: self.revision,
+            capabilities,
+            client_info: caller.profile().info.as_ref().unwrap_or(&self.client_info),
+            // A legacy client that has set no level hears everything.
+            log_level: caller.log_level().or((!caller.revision().is_modern()).then_some(Level::Debug)),
         });
+        complete_meta(&mut request, stamp, caller.profile().wants_progress.then_some(id), &self.last_stamp);
         let headers = self.tools.param_headers(&request, caller);
         self.link.exchange(id, request, headers, Some(caller), &self.inbox).await
     }
@@ -201,13 +200,6 @@ impl Connection {
         }
         Ok(())
     }
-}
-
-/// Adds what every modern request says about its client.
-fn stamp(fields: &mut Object, revision: Revision, capabilities: &Capabilities, client_info: &Json) {
-    fields.set(meta::PROTOCOL_VERSION, revision.json());
-    fields.set(meta::CLIENT_CAPABILITIES, &capabilities.0);
-    fields.set(meta::CLIENT_INFO, client_info);
 }
 
 impl Provider for Connection {

@@ -127,6 +127,10 @@ impl Tail {
         let line = String::from_utf8_lossy(&line[..line.len().min(LINE_BYTES as usize)]);
         let (line, mut lines) = (line.trim_end(), self.lines.lock());
         self.handler.iter().for_each(|handler| handler(line));
+        // The frames of a Node or Java stack would push out the error above them.
+        if line.starts_with([' ', '\t']) && line.trim_start().starts_with("at ") {
+            return;
+        }
         lines.push_back(line.to_owned());
         if lines.len() > TAIL_LINES {
             lines.pop_front();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use trunkline_protocol::names::{extension, meta, method};
 
-use super::{Connection, lost, stamp};
+use super::{Connection, Stamp, lost};
 use crate::support::spawn_if_running;
 use crate::{Caller, Capabilities, Error, ErrorKind, Json, Object, Outcome, Request, object};
 
@@ -87,7 +87,9 @@ impl Connection {
 
     fn cancel_task(&self, mut named: Object, capabilities: &Capabilities) {
         if self.revision.is_modern() {
-            named.edit("_meta", |fields| stamp(fields, self.revision, capabilities, &self.client_info));
+            let stamp =
+                Stamp { revision: self.revision, capabilities, client_info: &self.client_info, log_level: None };
+            named.edit("_meta", |fields| stamp.add_to(fields));
         }
         let (link, inbox) = (self.link.clone(), self.inbox.clone());
         spawn_if_running(async move { drop(link.request(Request::new(method::CANCEL_TASK, named), &inbox).await) });

@@ -98,7 +98,7 @@ impl Account {
                 .headers_mut()
                 .insert(http::header::AUTHORIZATION, format!("Basic {basic}").parse().map_err(refused)?);
         }
-        self.reach.send(endpoint, request).await
+        self.reach.send_later(endpoint, request, authority.server_zone).await
     }
 }
 

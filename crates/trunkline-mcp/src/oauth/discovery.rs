@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use super::{Account, Challenge, Reach, refused};
+use super::{Account, Challenge, Reach, Zone, refused};
 use crate::Error;
 
 /// An authorization server's metadata.
@@ -21,6 +21,8 @@ pub(super) struct Authority {
     pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
     pub client_id_metadata_document_supported: Option<bool>,
     pub authorization_response_iss_parameter_supported: Option<bool>,
+    /// Where the MCP server was when it named this authority. It is ours, and no part of the metadata.
+    pub server_zone: Option<Zone>,
 }
 
 #[derive(Deserialize)]
@@ -99,12 +101,7 @@ impl Account {
         let issuer = issuers.iter().find(|issuer| wanted.is_none_or(|wanted| is_same_issuer(wanted, issuer)));
         let none = || refused(format!("the server names no authorization server that may be used, only {issuers:?}"));
         let mut authority = Authority::find(&self.reach, issuer.ok_or_else(none)?).await?;
-        // It is first used by a later process, which has not seen where the server is now.
-        if let Some(Ok(endpoint)) = authority.revocation_endpoint.as_deref().map(Url::parse)
-            && self.reach.admit(&endpoint).await.is_err()
-        {
-            authority.revocation_endpoint = None;
-        }
+        authority.server_zone = Some(self.reach.server_zone().await?);
 
         let mut scopes = [&self.options.scopes[..], &challenge.scopes].concat();
         if scopes.is_empty() {

@@ -89,6 +89,7 @@ struct Account {
     reach: Reach,
     options: Options,
     held: Mutex<Option<renewal::Held>>,
+    unsaved: Mutex<Option<renewal::Unsaved>>,
     /// Requests that are refused together wait for one renewal, or one browser window.
     turn: tokio::sync::Mutex<()>,
 }
@@ -97,7 +98,8 @@ impl OAuth {
     /// An account at the MCP server at `url`. Nothing is sent or read before it is needed.
     pub fn new(url: &str, options: Options) -> Result<OAuth, Error> {
         let reach = Reach::new(parse_url(url)?, options.resolver.clone(), options.allows_private_addresses);
-        Ok(OAuth(Arc::new(Account { reach, options, held: Mutex::default(), turn: Default::default() })))
+        let (held, unsaved, turn) = Default::default();
+        Ok(OAuth(Arc::new(Account { reach, options, held, unsaved, turn })))
     }
 
     /// What connections to the server must find it by.

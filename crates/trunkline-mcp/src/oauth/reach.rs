@@ -9,6 +9,7 @@ use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
 use super::{parse_url, refused, unavailable};
@@ -19,7 +20,7 @@ const REQUEST_TIME: Duration = Duration::from_secs(20);
 const MOST_REDIRECTS: usize = 3;
 
 /// How close to this machine an address is. A server may send us to its own zone, or further out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Zone {
     /// The internet.
     Public,
@@ -113,7 +114,7 @@ impl Reach {
         }
     }
 
-    async fn server_zone(&self) -> Result<Zone, Error> {
+    pub async fn server_zone(&self) -> Result<Zone, Error> {
         let known = *self.names.server_zone.lock();
         match known {
             Some(zone) => Ok(zone),
@@ -122,9 +123,10 @@ impl Reach {
     }
 
     /// The addresses of a URL that the server may lead to.
-    pub async fn admit(&self, url: &Url) -> Result<Checked, Error> {
+    async fn admit(&self, url: &Url, earlier: Option<Zone>) -> Result<Checked, Error> {
         let addresses = self.addresses(url).await?;
-        let closest = closest(self.server_zone().await?, url.origin() == self.server.origin(), self.allows_private);
+        let zone = self.server_zone().await?.min(earlier.unwrap_or(Zone::Reserved));
+        let closest = closest(zone, url.origin() == self.server.origin(), self.allows_private);
         match addresses.iter().find(|address| Zone::of(**address) > closest) {
             Some(address) => Err(refused(format!(
                 "signing in leads to {url} at {address}, which is more private than the server's own address; \
@@ -144,10 +146,20 @@ impl Reach {
         }
     }
 
-    pub async fn send(&self, url: &str, mut request: Request<Body>) -> Result<Response<Bytes>, Error> {
+    pub async fn send(&self, url: &str, request: Request<Body>) -> Result<Response<Bytes>, Error> {
+        self.send_later(url, request, None).await
+    }
+
+    /// For a URL that the server chose when it was in the zone `earlier`, perhaps in another process.
+    pub async fn send_later(
+        &self,
+        url: &str,
+        mut request: Request<Body>,
+        earlier: Option<Zone>,
+    ) -> Result<Response<Bytes>, Error> {
         let url = self.secure(url)?;
         let exchange = async {
-            let origin = Origin::of(&url)?.found_by(Arc::new(self.admit(&url).await?));
+            let origin = Origin::of(&url)?.found_by(Arc::new(self.admit(&url, earlier).await?));
             request.headers_mut().entry(header::ACCEPT).or_insert(HeaderValue::from_static("application/json"));
             origin.fetch(&url, request).await.map_err(unavailable)
         };

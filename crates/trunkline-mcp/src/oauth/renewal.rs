@@ -25,6 +25,12 @@ pub(super) enum Held {
     Token(HeaderValue, Instant),
 }
 
+/// A login that the store could not take, and the access token of the one that it still has.
+pub(super) struct Unsaved {
+    replaces: String,
+    login: Login,
+}
+
 #[derive(Deserialize)]
 struct Issued {
     access_token: String,
@@ -145,8 +151,10 @@ impl OAuth {
                 let login = change(account.clone(), before.clone()).await?;
                 account.hold(login.as_ref());
                 let saved = account.save(login.as_ref()).await;
-                if let (Err(_), Some(before), Some(login)) = (&saved, before, login.clone()) {
-                    tokio::spawn(account.clone().save_after_outage(before, login));
+                match (&saved, before, login.clone()) {
+                    (Ok(()), ..) => *account.unsaved.lock() = None,
+                    (Err(_), Some(before), Some(login)) => OAuth(account.clone()).save_after_outage(before, login),
+                    _ => {}
                 }
                 saved.map(|()| login)
             };
@@ -156,11 +164,32 @@ impl OAuth {
         });
         task.await.map_err(unavailable)?
     }
+
+    /// The refresh token in `spent` may not work a second time, so `login` stands in for it until the store is back.
+    fn save_after_outage(self, spent: Login, login: Login) {
+        let mut unsaved = self.0.unsaved.lock();
+        if let Some(earlier) = &mut *unsaved {
+            return earlier.login = login;
+        }
+        *unsaved = Some(Unsaved { replaces: spent.access_token, login });
+        drop(unsaved);
+        let saving: crate::BoxFuture<'static, ()> = Box::pin(async move {
+            while self.change(async |_, login| Ok(login)).await.is_err() {
+                tokio::time::sleep(SAVE_PAUSE).await;
+            }
+        });
+        tokio::spawn(saving);
+    }
 }
 
 impl Account {
     pub(super) async fn load(&self) -> Result<Option<Login>, Error> {
-        self.options.store.load().await.map_err(|error| unavailable(format!("the login cannot be read: {error}")))
+        let stored = self.options.store.load().await;
+        let stored = stored.map_err(|error| unavailable(format!("the login cannot be read: {error}")))?;
+        Ok(stored.map(|stored| match &*self.unsaved.lock() {
+            Some(unsaved) if unsaved.replaces == stored.access_token => unsaved.login.clone(),
+            _ => stored,
+        }))
     }
 
     async fn save(&self, login: Option<&Login>) -> Result<(), Error> {
@@ -171,18 +200,6 @@ impl Account {
             tokio::time::sleep(SAVE_PAUSE * attempt).await;
         }
         self.options.store.save(login).await.map_err(|error| unavailable(format!("the login cannot be kept: {error}")))
-    }
-
-    /// The refresh token in `spent` may not work a second time, so `login` takes its place once the store is back.
-    async fn save_after_outage(self: Arc<Self>, spent: Login, login: Login) {
-        let store = &self.options.store;
-        let replace = async || match store.load().await? {
-            Some(stored) if stored.access_token == spent.access_token => store.save(Some(&login)).await,
-            _ => Ok(()),
-        };
-        while replace().await.is_err() {
-            tokio::time::sleep(SAVE_PAUSE).await;
-        }
     }
 
     fn hold(&self, login: Option<&Login>) -> Option<HeaderValue> {

@@ -56,10 +56,15 @@ struct KeySet {
     keys: Vec<Value>,
 }
 
+/// The operator has chosen the issuer, so it may be on the company's network, also behind a proxy.
+fn chosen_issuer() -> Options {
+    Options { allows_private_addresses: true, ..Options::default() }
+}
+
 impl ResourceServer {
     /// `resource` is the URL under which clients reach this server, and the audience that tokens must have.
     pub fn new(resource: &str, issuer: &str) -> Result<ResourceServer, Error> {
-        let (url, provider) = (parse_url(resource)?, OAuth::new(issuer, Options::default())?);
+        let (url, provider) = (parse_url(resource)?, OAuth::new(issuer, chosen_issuer())?);
         Ok(ResourceServer {
             resource: resource.to_owned(),
             metadata_url: well_known(&url, METADATA, url.path()),
@@ -86,7 +91,7 @@ impl ResourceServer {
     /// Asks the issuer about each token (RFC 7662) as `client`, in place of checking signatures. That also works for
     /// opaque tokens, and notices a revocation within five seconds.
     pub fn introspect_as(self, client: Credentials) -> Result<ResourceServer, Error> {
-        let provider = OAuth::new(&self.issuer, Options { client: Some(client), ..Options::default() })?;
+        let provider = OAuth::new(&self.issuer, Options { client: Some(client), ..chosen_issuer() })?;
         Ok(ResourceServer { provider, ..self })
     }
 

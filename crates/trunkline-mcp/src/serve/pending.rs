@@ -19,6 +19,8 @@ pub(super) struct Pending {
 
 impl Pending {
     pub fn push(&mut self, replies: Replies) {
+        // A message that gets no reply may be a cancellation, which must take effect before the next request.
+        self.is_waiting &= !matches!(replies, Replies::Ready(None));
         match self.direct.is_some() || replies.is_endless() {
             true => self.others.push(replies),
             false => (self.direct, self.is_waiting) = (Some(replies), false),

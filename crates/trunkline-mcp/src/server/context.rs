@@ -4,6 +4,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use trunkline_protocol::schema::typed;
+use trunkline_protocol::without_place;
 
 use super::{Failure, Server, schema_of};
 use crate::{Caller, Error, Json, Object, Request};
@@ -71,8 +72,7 @@ impl Context {
             let path = traced.err().map(|error| error.path().to_string()).filter(|path| path != ".");
             let what = path
                 .map_or_else(|| "The arguments are wrong".to_owned(), |path| format!("The argument `{path}` is wrong"));
-            let why = error.to_string();
-            Failure::invalid(what).because(why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why))
+            Failure::invalid(what).because(without_place(&error.to_string()))
         })
     }
 }

@@ -42,6 +42,15 @@ async fn parked_calls_and_tasks_count_as_in_flight() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_cancelled_call_makes_room_for_the_request_right_after_it() {
+    let mut client = Script::limited_client_of(server(), Limits { max_calls_in_flight: 1, ..SMALL });
+    client.send(modern(call(1, "work", json!({ "seconds": 60 })))).await;
+    settle().await;
+    client.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } })).await;
+    client.exchange(modern(call(2, "fill", json!({ "bytes": 1 }))), json!({ "result": text("x") })).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn http_limits_are_named() {
     let endpoint = server().limits(SMALL).into_http();
     let large = call(1, "add", json!({ "a": "x".repeat(1000) }));

@@ -122,6 +122,29 @@ async fn a_server_that_is_public_at_its_challenge_or_after_it_counts_as_public()
     }
 }
 
+#[tokio::test]
+async fn a_server_that_was_public_when_a_sign_in_began_is_so_when_it_ends() {
+    let mock = Documents::serve(|origin| {
+        let metadata = json!({
+            "issuer": origin,
+            "authorization_endpoint": format!("{origin}/authorize"),
+            "token_endpoint": format!("{origin}/token"),
+            "code_challenge_methods_supported": ["S256"],
+        });
+        json!({ "/.well-known/oauth-authorization-server": metadata, "/token": { "access_token": "made up" } })
+    })
+    .await;
+    let account = || OAuth::new(&mock.origin, Options { client: Some(Credentials::new("app")), ..Options::default() });
+    let mut sign_in = json!(account().unwrap().begin("http://127.0.0.1/back", None).await.unwrap());
+    let redirect = format!("?code=1&state={}", sign_in["state"].as_str().unwrap());
+    assert_eq!(sign_in["terms"]["authority"]["server_zone"], "Loopback");
+    for (zone, is_refused) in [("Loopback", false), ("Public", true)] {
+        sign_in["terms"]["authority"]["server_zone"] = zone.into();
+        let ended = account().unwrap().finish(serde_json::from_value(sign_in.clone()).unwrap(), &redirect).await;
+        assert_eq!(ended.is_err_and(|error| error.message().contains("more private")), is_refused, "{zone}");
+    }
+}
+
 /// Takes no writes while it is down.
 #[derive(Default)]
 struct Flaky {
@@ -167,8 +190,8 @@ async fn a_new_refresh_token_outlasts_an_outage_of_the_store() {
     assert!(account.keep(login("new")).await.is_err());
     tokio::time::sleep(Duration::from_secs(600)).await;
     store.is_down.store(false, Ordering::Relaxed);
-    tokio::time::sleep(Duration::from_secs(1)).await;
-    assert_eq!(json!(account.login().await.unwrap())["refresh_token"], "new");
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    assert_eq!(json!(store.load().await.unwrap())["refresh_token"], "new");
 }
 
 #[tokio::test]

@@ -51,3 +51,30 @@ fn disabled_servers_and_the_gateway_itself_are_skipped() {
     }));
     assert_eq!(workspace.cli(&["list", "--json"]).json()["servers"], json!([{ "name": "mock" }]));
 }
+
+#[test]
+fn a_rule_that_would_do_nothing_is_refused() {
+    let workspace = Workspace::new();
+    for (file, why) in [
+        (json!({ "mcpServers": {}, "policy": [{ "action": "deny" }] }), "move it under"),
+        (json!({ "mcpServers": {}, "discovery": "full" }), "move it under"),
+        (json!({ "trunkline": { "profiles": { "p": { "policy": [{ "tool": "a" }] } } } }), "does nothing"),
+    ] {
+        workspace.write("trunkline/config.json", file.to_string());
+        assert_mentions(&workspace.cli(&["list"]).failure(2), &[why]);
+    }
+}
+
+#[tokio::test]
+async fn names_work_as_people_write_them() {
+    use crate::support::{ERAS, app, tool_names};
+    let (workspace, mock) = Workspace::with_mock();
+    let servers = json!({
+        "a": mock.entry_with(json!({ "excludeTools": ["a__write"] })),
+        "b": mock.entry_with(json!({ "includeTools": ["b__w*"] })),
+        "c": mock.entry(),
+    });
+    workspace.configure_with(servers, json!({ "policy": [{ "client": "cursor", "server": "c", "action": "deny" }] }));
+    let client = workspace.connect_with(app(ERAS[0]), &["--app", "Cursor"]).await;
+    assert_eq!(tool_names(&client).await, ["a__look", "b__write"]);
+}

@@ -57,6 +57,8 @@ async fn json_gets_a_shape_and_answers_to_grep_and_jq() {
 
     let handle = handle_in(&shortened.text());
     assert_eq!(read(&client, &handle, json!({ "jq": "[.rows[].id] | add" })).await, "124750");
+    let later = read(&client, &handle, json!({ "jq": "range(4)", "grep": "\\d", "offset": 4 })).await;
+    assert!(later.starts_with("@4: 2\n"), "{later}");
     let window = read(&client, &handle, json!({ "grep": "ROW (no. 321" })).await;
     assert!(window.contains("\"id\":321") && window.len() < 500, "{window}");
     let row = r#"[1, null, "a\"b\tc"]"#;

@@ -65,12 +65,14 @@ async fn rules_tell_people_from_apps_and_a_profile_bounds_logins() {
     let policy = json!([
         { "client": "ada", "tool": "mock__look", "action": "deny" },
         { "person": "ada", "tool": "mock__write", "action": "deny" },
+        { "person": "bob", "tool": "search_tools", "action": "deny" },
     ]);
     let settings = json!({ "policy": policy, "profiles": { "none": { "servers": [] } } });
     workspace.configure_with(json!({ "mock": mock.entry() }), settings);
     let (gateway, token) = (workspace.serve_http(&[]), create(&workspace, "ada"));
     let ada = connect(&gateway, Era::Modern, &token).await;
     success(&ada, "mock__look", json!({})).await;
+    success(&ada, "search_tools", json!({})).await;
     assert_mentions(&failure(&ada, "mock__write", json!({})).await, &["denied"]);
 
     let bounded = workspace.cli(&["token", "create", "bob", "--profile", "none"]).success();
@@ -117,7 +119,7 @@ async fn review_says_whose_app_asks() {
 async fn the_gateways_own_secrets_reach_neither_a_server_nor_the_audit() {
     const KEY: &str = "made up for this test and long enough";
     let workspace = Workspace::new().env("PLAIN_NAME", "made-up-for-this-test").env("TRUNKLINE_KEY", KEY);
-    let client = json!({ "clientId": "gateway", "clientSecret": "${PLAIN_NAME}" });
+    let client = json!({ "clientId": "gateway", "clientSecret": "${env:PLAIN_NAME:-}" });
     let settings = json!({ "identityProvider": { "issuer": "http://localhost:1", "introspection": client } });
     workspace.configure_with(json!({ "mock": workspace.mock("mock").entry() }), settings);
     let client = workspace.connect(app(Era::Modern)).await;

@@ -92,8 +92,9 @@ impl Access {
         let host =
             authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(authority, |(host, _)| host);
         if !web::is_loopback(host) && !self.hosts.iter().any(|known| known == "*" || known.eq_ignore_ascii_case(host)) {
-            let reason =
-                format!("the host {host:?} is not one of this server's allowed hosts; use localhost, or allow it");
+            let reason = format!(
+                "the host {host:?} is not one of this server's allowed hosts; use localhost, or allow it (allowedHosts)"
+            );
             return Err(Refusal::new(StatusCode::FORBIDDEN, reason));
         }
         let Some(origin) = head.origin.first else { return Ok(()) };
@@ -104,7 +105,7 @@ impl Access {
         }
         Err(Refusal::new(
             StatusCode::FORBIDDEN,
-            format!("the origin {origin:?} is not one of this server's allowed origins"),
+            format!("the origin {origin:?} is not one of this server's allowed origins (allowedOrigins)"),
         ))
     }
 

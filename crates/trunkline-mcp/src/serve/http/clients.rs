@@ -47,7 +47,9 @@ impl Table {
         let (&greediest, &most) = counts.iter().max_by_key(|(_, count)| **count)?;
         let has_more = most > counts.get(person).unwrap_or(&0) + 1;
         let theirs = self.by_key.iter().filter(|(_, client)| has_more && client.holder.0 == greediest);
-        let (idlest, _) = theirs.min_by_key(|(_, client)| (client.session.is_busy(), *client.idle_since.lock()))?;
+        let (idlest, _) = theirs.min_by_key(|(_, client)| {
+            (client.session.is_busy(), client.was_used.load(Ordering::Relaxed), *client.idle_since.lock())
+        })?;
         self.by_key.remove_entry(&idlest.clone())
     }
 
@@ -122,7 +124,7 @@ impl Client {
                 () = stirred => {}
             }
         }
-        Err(Quiet)
+        if self.closing.is_cancelled() { Ok(None) } else { Err(Quiet) }
     }
 
     fn used(self: &Arc<Self>) -> Arc<Client> {

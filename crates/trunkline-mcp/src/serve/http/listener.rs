@@ -45,7 +45,7 @@ pub async fn serve_http<F>(
             let mut wake_up = pin!(wake_up.changed());
             let _ = poll_immediate(&mut wake_up).await;
             let serving = poll_fn(|context| {
-                if stopping.has_changed().unwrap_or(false) {
+                if stopping.has_changed().unwrap_or(true) {
                     stopping.mark_unchanged();
                     connection.as_mut().graceful_shutdown();
                 }

@@ -38,7 +38,11 @@ impl HttpEndpoint {
                 Ok(Some(answer)) if answer.is_final() => {
                     return Ok(body::read_by(&client.unread, body::json(status(&answer, is_well_formed), &answer)));
                 }
-                Ok(None) => return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down")),
+                Ok(None) => {
+                    let reason = "the call was cancelled, and may have run: the server is shutting down, or has given \
+                                  this client's place to another person (maxClients)";
+                    return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason));
+                }
                 first if head.accepts_streams() => break first.ok().flatten(),
                 _ => {}
             }

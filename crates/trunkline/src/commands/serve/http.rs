@@ -44,6 +44,7 @@ pub async fn serve(gateway: &Gateway, entrance: Entrance, address: &str, is_open
         .context("there is no token")?;
     let site = Site::new(gateway, entrance, token.clone(), address.ip().is_loopback())?;
 
+    gateway.services().warn_of_missing_keys();
     if crate::terminal::is_interactive() {
         let _ = gateway.services().terminal.set(Box::new(|question| {
             Box::pin(async move {

@@ -25,7 +25,8 @@ pub struct Site {
 }
 
 fn not_found() -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, "nothing is served here; use /mcp, or /servers/NAME/mcp")
+    let reason = "nothing is served here; use /mcp, or /servers/NAME/mcp with a server that `trunkline list` shows";
+    Refusal::new(StatusCode::NOT_FOUND, reason)
 }
 
 fn broken(error: ConfigError) -> Refusal {
@@ -113,10 +114,13 @@ impl Site {
                 self.visitor(&request).await?;
                 Ok(plain(&metrics.render(services.in_flight.len())))
             }
-            CALLBACK_PATH if setup.settings.public_url.is_some() => Ok(login::receive(&setup, services, query).await),
+            CALLBACK_PATH if setup.settings.public_url.is_some() => {
+                Ok(login::receive(&*setup.unlocked().await, services, query).await)
+            }
             path if let Some(label) = label_in(path, "/login") => {
                 let visitor = self.visitor(&request).await?;
-                let (person, setup) = (&visitor.subject, self.entrance.setup_for(Some(&visitor)));
+                self.entrance.setup_for(Some(&visitor)).upstream(label).ok_or_else(not_found)?;
+                let (person, setup) = (&visitor.subject, setup.unlocked().await);
                 let upstream = setup.upstream(label).ok_or_else(not_found)?;
                 let line = if request.method() == Method::POST {
                     let code = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "code");

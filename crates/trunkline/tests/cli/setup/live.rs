@@ -69,6 +69,18 @@ async fn a_project_adds_once_approved_and_loosens_nothing() {
     assert_mentions(&workspace.cli(&["approve", ".trunkline.json"]).failure(2), &["hooks", "only add servers"]);
 }
 
+#[test]
+fn a_projects_approved_rules_hold_while_a_change_to_it_waits() {
+    let (workspace, _) = Workspace::with_mock();
+    let project = json!({ "trunkline": { "policy": [{ "tool": "mock__look", "action": "deny" }] } });
+    workspace.write(".trunkline.json", project.to_string());
+    workspace.cli(&["approve", ".trunkline.json"]).success();
+    workspace.write(".trunkline.json", "{}");
+    assert_mentions(&workspace.cli(&["call", "mock__look"]).failure(1), &["denied"]);
+    workspace.cli(&["reject", ".trunkline.json"]).success();
+    workspace.cli(&["call", "mock__look"]).success();
+}
+
 #[tokio::test]
 async fn a_profile_picks_servers_and_rules() {
     let workspace = Workspace::new();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use trunkline_gateway::guard::arguments::Schema;
+use trunkline_gateway::guard::schema::Schema;
 use trunkline_gateway::text::words;
 use trunkline_mcp::functions::Rules;
 use trunkline_search::{Document, Index, count_tokens};
