@@ -7,7 +7,7 @@ use futures_util::future::OptionFuture;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use trunkline_mcp::{BoxFuture, Object, Request, Seal, sha256, unguessable};
+use trunkline_mcp::{BoxFuture, Object, Request, Seal, random_hex, unguessable};
 
 use crate::audit::Audit;
 use crate::config::names_in;
@@ -59,7 +59,7 @@ impl Services {
             Some(url) => {
                 let store = Store::connect(&url).await?;
                 // Whatever is in this folder is shipped, so it holds neither the person's own audit nor another team's.
-                let id = store.shelf("store", "").get_or_put("id", || sha256(unguessable())[..8].to_owned()).await?;
+                let id = store.shelf("store", "").get_or_put("id", || random_hex(8)).await?;
                 (store, format!("audit-{id}"))
             }
         };

@@ -15,6 +15,11 @@ pub fn unguessable() -> String {
     BASE64_URL_SAFE_NO_PAD.encode(random::<18>())
 }
 
+/// Up to 64 random hexadecimal digits, for a name that people type.
+pub fn random_hex(digits: usize) -> String {
+    sha256(random::<32>())[..digits].to_owned()
+}
+
 /// The SHA-256 hash, in hexadecimal.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes.as_ref());
@@ -56,7 +61,7 @@ pub(crate) fn spawn_if_running(work: impl Future<Output = ()> + Send + 'static) 
 }
 
 /// An error and its causes, on one line.
-pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+pub fn with_causes(error: &dyn std::error::Error) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -2,8 +2,8 @@
 
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Request, StatusCode, redirect};
-use trunkline_mcp::{Error, ErrorKind};
-use url::{Host, Url};
+use trunkline_mcp::{Error, ErrorKind, is_loopback, with_causes};
+use url::Url;
 
 use crate::Options;
 use crate::parameter::{Parameter, Place};
@@ -60,10 +60,10 @@ impl Endpoint {
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIME)
             .timeout(options.timeout);
-        if is_local(&base) {
+        if base.host_str().is_some_and(is_loopback) {
             client = client.no_proxy();
         }
-        let client = client.build().map_err(|error| causes(&error))?;
+        let client = client.build().map_err(|error| with_causes(&error))?;
         Ok(Endpoint { base, headers, client, max_bytes: options.max_bytes })
     }
 
@@ -134,7 +134,7 @@ impl Endpoint {
                 _ => ErrorKind::Lost,
             };
             // The rest of the URL may hold a key.
-            Error::local(kind, format!("the request to {} failed: {}", origin(), causes(&error.without_url())))
+            Error::local(kind, format!("the request to {} failed: {}", origin(), with_causes(&error.without_url())))
         };
         let mut response = self.client.execute(request).await.map_err(failure)?;
         let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
@@ -148,16 +148,4 @@ impl Endpoint {
         }
         Ok(Answer { url, status, headers, body })
     }
-}
-
-fn is_local(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
-}
-
-fn causes(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -111,11 +111,7 @@ impl Audit {
     /// Starts the chain on first use, so that a process which makes no calls leaves no file. Gives a call's id.
     pub(super) async fn next_call(&self) -> (&str, u64) {
         let start = async || {
-            let name = format!(
-                "{}-{}",
-                jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S"),
-                &trunkline_mcp::sha256(trunkline_mcp::unguessable())[..8]
-            );
+            let name = format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S"), trunkline_mcp::random_hex(8));
             // A team's store is told of a chain once it has its first lines.
             if self.tail.lock().rotate(self, &name).is_ok() && !self.store.is_shared() {
                 self.checkpoint(&name, None).await;

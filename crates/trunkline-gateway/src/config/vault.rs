@@ -75,7 +75,7 @@ impl Vault {
         let mut index = self.index()?;
         let wish = wish.replace(|letter: char| !letter.is_ascii_alphanumeric() && !"/_-.".contains(letter), "_");
         // Catalogs and running servers know a key in the keychain by its name, so no name is used twice.
-        let name = format!("{wish}-{}", &trunkline_mcp::sha256(trunkline_mcp::unguessable())[..6]);
+        let name = format!("{wish}-{}", trunkline_mcp::random_hex(6));
         self.store(&name, value);
         let is_in_keychain = self.fetch(&name).is_some_and(|stored| stored == value);
         index.insert(name.clone(), (!is_in_keychain).then(|| value.to_owned()));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use trunkline_mcp::{Caller, Json, Object, sha256, unguessable};
+use trunkline_mcp::{Caller, Json, Object, random_hex};
 
 use super::parts::{PIECE_BYTES, parts_of};
 use crate::client::Client;
@@ -18,7 +18,7 @@ const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
 pub fn new_handle() -> String {
-    format!("res_{}", &sha256(unguessable())[..24])
+    format!("res_{}", random_hex(24))
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use trunkline_mcp::oauth::Login;
-use trunkline_mcp::{Error, sha256, unguessable};
+use trunkline_mcp::{Error, random_hex, sha256};
 
 use super::invitation::{Whose, failed, shelf};
 use crate::{Services, Setup};
@@ -26,7 +26,7 @@ fn place(person: &str, code: &str) -> String {
 
 /// Sets a login aside, and gives its code.
 pub(super) async fn set_aside(services: &Services, whose: Whose, login: Login) -> Result<String, Error> {
-    let digits = sha256(unguessable());
+    let digits = random_hex(12);
     let code = [&digits[..4], &digits[4..8], &digits[8..12]].join("-");
     let place = place(&whose.person, &code);
     let sealed = services.vault.close(&Unclaimed { whose, login }, &place).map_err(failed)?;

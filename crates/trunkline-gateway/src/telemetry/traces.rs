@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use trunkline_mcp::{Error, Outcome, Remote, Request, sha256, unguessable};
+use trunkline_mcp::{Error, Outcome, Remote, Request, random_hex};
 
 const EXPORT_INTERVAL: Duration = Duration::from_secs(1);
 const EXPORT_TIME: Duration = Duration::from_secs(3);
@@ -23,10 +23,6 @@ pub(crate) struct Span<'a> {
     traces: &'a Traces,
     fields: Value,
     failure: Option<&'static str>,
-}
-
-fn random_hex(digits: usize) -> String {
-    sha256(unguessable())[..digits].to_owned()
 }
 
 fn attribute(key: &str, value: &str) -> Value {

@@ -41,7 +41,7 @@ pub(crate) fn is_media_type(given: Option<&str>, expected: &str) -> bool {
 }
 
 /// Whether a URL's host is this machine.
-pub(crate) fn is_loopback(host: &str) -> bool {
+pub fn is_loopback(host: &str) -> bool {
     host == "127.0.0.1"
         || host.eq_ignore_ascii_case("localhost")
         || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
