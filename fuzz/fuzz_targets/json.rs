@@ -4,7 +4,7 @@
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use trunkline_protocol::Json;
+use trunkline_protocol::{Json, Object};
 
 fn compare(json: &Json, value: &Value) {
     assert_eq!(&json.parse::<Value>().unwrap(), value);
@@ -15,11 +15,14 @@ fn compare(json: &Json, value: &Value) {
     elements.iter().flatten().enumerate().for_each(|(index, element)| compare(element, &value[index]));
     if let Some((members, known)) = members.zip(value.as_object()) {
         assert_eq!(members.duplicate().is_some(), members.iter().count() > known.len());
+        let ([apart], rest) = Object::split(json, ["a"]).unwrap();
+        assert_eq!((apart.as_ref(), rest.get("a")), (members.get("a"), None));
         known.iter().for_each(|(name, value)| compare(members.get(name).unwrap(), value));
     }
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
+    assert_eq!(Json::from(text).text(), serde_json::to_string(text).unwrap());
     let json = Json::from_text(text);
     assert_eq!(json.is_ok(), serde_json::from_str::<IgnoredAny>(text).is_ok());
     let Ok(json) = json else { return };

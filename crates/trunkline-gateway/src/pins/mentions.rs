@@ -26,6 +26,10 @@ struct Names {
 }
 
 impl Names {
+    fn keys(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().map(String::as_str).chain(["__"])
+    }
+
     fn has(&self, word: &str) -> bool {
         self.tools.contains(word) || word.contains(&self.prefix)
     }
@@ -45,7 +49,32 @@ pub struct Neighbours(tokio::sync::Mutex<HashMap<String, Scope>>);
 struct Scope {
     /// How many of the scope's arrivals have been read.
     arrivals: usize,
-    servers: BTreeMap<String, Neighbour>,
+    servers: HashMap<String, Neighbour>,
+    /// By [`Names::keys`] and by [`keys_in`], the servers that have them.
+    owners: HashMap<String, Vec<String>>,
+    speakers: HashMap<String, Vec<String>>,
+}
+
+impl Scope {
+    fn add(&mut self, name: String, server: Neighbour) {
+        server.names.keys().for_each(|key| self.owners.entry(key.to_owned()).or_default().push(name.clone()));
+        for key in keys_in(&server.mentions) {
+            self.speakers.entry(key.to_owned()).or_default().push(name.clone());
+        }
+        self.servers.insert(name, server);
+    }
+
+    /// The servers that one may speak of, or be spoken of by.
+    fn related(&self, names: &Names, mentions: &Mentions) -> BTreeSet<&String> {
+        let owners = keys_in(mentions).into_iter().filter_map(|key| self.owners.get(key));
+        owners.chain(names.keys().filter_map(|key| self.speakers.get(key))).flatten().collect()
+    }
+}
+
+/// The words, and `__` for any that may have a server's prefix.
+fn keys_in(mentions: &Mentions) -> HashSet<&str> {
+    let words = mentions.values().flat_map(|words| words.split(' '));
+    words.flat_map(|word| [word].into_iter().chain(word.contains("__").then_some("__"))).collect()
 }
 
 struct Neighbour {
@@ -89,12 +118,13 @@ impl Neighbours {
         for arrival in store.shelf("arrivals", scope).update("", arrive).await? {
             if let Some(names) = all_names.get(&arrival).await? {
                 let mentions = recent.get(&arrival).await?.unwrap_or_default();
-                known.servers.insert(arrival, Neighbour { names, mentions });
+                known.add(arrival, Neighbour { names, mentions });
             }
             known.arrivals += 1;
         }
 
-        for (other_name, other) in known.servers.iter().filter(|(other, _)| *other != name) {
+        for other_name in known.related(&names, &mentions).into_iter().filter(|other| *other != name) {
+            let other = &known.servers[other_name];
             let of_other = reasons(&mentions, other_name, &other.names);
             let of_newcomer = if other.names.pinned + TOGETHER > names.pinned {
                 reasons(&other.mentions, name, &names)

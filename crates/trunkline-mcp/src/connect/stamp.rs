@@ -16,7 +16,14 @@ pub(super) struct Stamp<'a> {
 
 /// The last stamp that was all of a request's `_meta`, and its text. A client's next request mostly has the same.
 #[derive(Default)]
-pub(super) struct LastStamp(Mutex<Option<(Capabilities, Json, Option<Level>, Json)>>);
+pub(super) struct LastStamp(Mutex<Option<Written>>);
+
+struct Written {
+    capabilities: Capabilities,
+    client_info: Json,
+    log_level: Option<Level>,
+    text: Json,
+}
 
 impl Stamp<'_> {
     pub fn add_to(&self, fields: &mut Object) {
@@ -28,20 +35,15 @@ impl Stamp<'_> {
 
     fn text(&self, last: &LastStamp) -> Json {
         let mut last = last.0.lock();
-        match &*last {
-            Some((capabilities, info, level, text))
-                if (capabilities, info, *level) == (self.capabilities, self.client_info, self.log_level) =>
-            {
-                text.clone()
-            }
-            _ => {
-                let mut fields = Object::new();
-                self.add_to(&mut fields);
-                let (capabilities, text) = (Capabilities(self.capabilities.0.detached()), Json::from(fields));
-                *last = Some((capabilities, self.client_info.detached(), self.log_level, text.clone()));
-                text
-            }
-        }
+        let Stamp { capabilities, client_info, log_level, .. } = *self;
+        last.take_if(|it| (&it.capabilities, &it.client_info, it.log_level) != (capabilities, client_info, log_level));
+        let write = || {
+            let mut fields = Object::new();
+            self.add_to(&mut fields);
+            let (capabilities, client_info) = (Capabilities(capabilities.0.detached()), client_info.detached());
+            Written { capabilities, client_info, log_level, text: fields.into() }
+        };
+        last.get_or_insert_with(write).text.clone()
     }
 }
 
