@@ -2,16 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use trunkline_gateway::audit;
-use trunkline_mcp::Json;
+use trunkline_gateway::audit::{self, Lines};
 
 /// A long audit is read in turns of this length, newest files first, and the page shows what is known so far.
 const TURN: Duration = Duration::from_millis(250);
@@ -71,14 +69,11 @@ impl Index {
 
     /// Reads on for one turn in the files that can hold calls from `since` on, and gives the share that is read.
     pub(super) fn catch_up(&mut self, folder: &Path, since: i64) -> io::Result<f64> {
-        let (mut segments, deadline) = (audit::segments(folder)?, Instant::now() + TURN);
+        let (segments, deadline) = (audit::newest_first(folder)?, Instant::now() + TURN);
         self.keep_only(&segments.iter().map(|segment| segment.path.as_path()).collect());
-        segments.sort_by_key(|segment| std::cmp::Reverse(segment.metadata.modified().ok()));
         let (mut unread, mut total) = (0, 1);
         for segment in segments {
-            let written = segment.metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
-            // File times are coarser than the clock.
-            if written.is_some_and(|time| time.as_millisecond() + 2000 < since) {
+            if audit::last_written(&segment).as_millisecond() < since {
                 break;
             }
             let (file, mut offset) = self.files.get(&segment.path).copied().unwrap_or_else(|| {
@@ -107,16 +102,16 @@ impl Index {
         }
     }
 
-    fn read(&mut self, path: &Path, file: u32, mut offset: u64, deadline: Instant) -> io::Result<u64> {
-        let (Some(mut reader), mut line) = (open_at(path, offset)?, Vec::new()) else { return Ok(offset) };
-        while Instant::now() < deadline && reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            if let Ok(brief) = serde_json::from_slice(&line) {
+    fn read(&mut self, path: &Path, file: u32, offset: u64, deadline: Instant) -> io::Result<u64> {
+        let mut lines = Lines::open(path, offset)?;
+        while Instant::now() < deadline
+            && let Some((line, offset)) = lines.next_line()?
+        {
+            if let Ok(brief) = serde_json::from_slice(line) {
                 self.add(brief, file, offset);
             }
-            offset += line.len() as u64;
-            line.clear();
         }
-        Ok(offset)
+        Ok(lines.offset())
     }
 
     fn add(&mut self, Brief { time, id, client, server, tool, outcome, micros, part }: Brief, file: u32, offset: u64) {
@@ -145,16 +140,6 @@ impl Index {
     /// A row's whole record, as its line has it.
     pub(super) fn record(&self, row: &Row) -> Option<serde_json::Value> {
         let (path, _) = self.files.iter().find(|(_, (file, _))| *file == row.file)?;
-        Json::from_text(open_at(path, row.offset).ok()??.lines().next()?.ok()?).ok()?.parse().ok()
+        serde_json::from_slice(Lines::open(path, row.offset).ok()?.next_line().ok()??.0).ok()
     }
-}
-
-/// `None` if another process has just removed the file.
-fn open_at(path: &Path, offset: u64) -> io::Result<Option<BufReader<File>>> {
-    let mut file = match File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        file => file.map_err(|error| io::Error::other(format!("{} cannot be read: {error}", path.display())))?,
-    };
-    file.seek(SeekFrom::Start(offset))?;
-    Ok(Some(BufReader::new(file)))
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use trunkline_gateway::audit::Ending;
 
 use super::index::{Index, Kind, Row};
 
@@ -44,23 +45,6 @@ impl Filter {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Ending {
-    Ok,
-    Failed,
-    NotRun,
-}
-
-impl Ending {
-    fn of(kind: &Kind) -> Ending {
-        match kind.outcome.as_str() {
-            "ok" => Ending::Ok,
-            "not run" | "asked" => Ending::NotRun,
-            _ => Ending::Failed,
-        }
-    }
-}
-
 #[derive(Clone, Default)]
 struct Tally {
     by_ending: [usize; 3],
@@ -71,7 +55,7 @@ struct Tally {
 impl Tally {
     fn add(&mut self, ending: Ending, row: &Row) {
         self.by_ending[ending as usize] += 1;
-        if !matches!(ending, Ending::NotRun) {
+        if ending != Ending::Refused {
             self.micros.push(row.micros);
         }
     }
@@ -89,7 +73,7 @@ impl Tally {
 impl Index {
     pub fn report(&mut self, folder: &Path, query: &Query) -> io::Result<Value> {
         let progress = self.catch_up(folder, query.since)?;
-        let endings = self.kinds.iter().map(|kind| query.filter.admits(kind).then(|| Ending::of(kind)));
+        let endings = self.kinds.iter().map(|kind| query.filter.admits(kind).then(|| Ending::of(&kind.outcome)));
         let endings: Vec<_> = endings.collect();
         let (mut total, mut periods) = (Tally::default(), vec![Tally::default(); query.periods.get().into()]);
         let (mut latest, last) = (Vec::new(), periods.len() - 1);

@@ -11,9 +11,8 @@ mod shared;
 mod verify;
 mod writer;
 
-pub use self::chain::segments;
 pub use self::entry::Entry;
-pub use self::read::{Follower, each_call, latest};
-pub use self::record::Record;
+pub use self::read::{Follower, Lines, each_call, last_written, latest, newest_first};
+pub use self::record::{DECISIONS, Ending, OUTCOMES, Record};
 pub use self::verify::{Verified, verify};
 pub use self::writer::Audit;

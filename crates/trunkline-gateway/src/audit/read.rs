@@ -9,61 +9,89 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::Record;
-use super::chain::{self, Segment};
+use super::chain::{self, FORMAT, Segment};
 
 type Call = Record<'static>;
 
 /// Where a record is: the index of its segment, and its offset there.
 type Place = (usize, u64);
 
-/// The records of one segment.
-struct Reader {
-    /// `None` if another process has just removed it to keep the size cap.
+/// The whole lines of one segment. A line without its end is still being written.
+pub struct Lines {
+    /// `None` if it has no line yet, or another process has just removed it to keep the size cap.
     file: Option<BufReader<File>>,
-    /// Where the last whole line ended.
     offset: u64,
     line: Vec<u8>,
 }
 
-impl Reader {
-    fn open(path: &Path) -> io::Result<Reader> {
+/// All that the header of a later format is sure to have.
+#[derive(serde::Deserialize)]
+struct Version {
+    format: u32,
+}
+
+impl Lines {
+    /// Refuses a file in a later format, whose records may mean something else.
+    pub fn open(path: &Path, offset: u64) -> io::Result<Lines> {
         let file = match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             file => Some(BufReader::new(file.map_err(|error| crate::home::at(path, error))?)),
         };
-        Ok(Reader { file, offset: 0, line: Vec::new() })
+        let mut lines = Lines { file, offset: 0, line: Vec::new() };
+        match lines.next_line()?.map(|(header, _)| serde_json::from_slice(header)) {
+            Some(Ok(Version { format })) if format > FORMAT => {
+                return Err(io::Error::other(format!(
+                    "{} is in audit format {format}, and this version reads up to {FORMAT}; upgrade Trunkline",
+                    path.display()
+                )));
+            }
+            Some(_) => {}
+            None => lines.file = None,
+        }
+        lines.seek(offset)?;
+        Ok(lines)
     }
 
-    fn seek(&mut self, offset: u64) -> io::Result<&mut Reader> {
+    /// Where the last whole line ended.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    fn seek(&mut self, offset: u64) -> io::Result<&mut Lines> {
         let distance = offset as i64 - std::mem::replace(&mut self.offset, offset) as i64;
         self.file.iter_mut().try_for_each(|file| file.seek_relative(distance))?;
         Ok(self)
     }
 
-    /// The next record and its offset.
-    fn next(&mut self) -> io::Result<Option<(Call, u64)>> {
+    /// The next line and its offset.
+    pub fn next_line(&mut self) -> io::Result<Option<(&[u8], u64)>> {
         let Some(file) = &mut self.file else { return Ok(None) };
-        loop {
-            self.line.clear();
-            let (start, size) = (self.offset, file.read_until(b'\n', &mut self.line)?);
-            if !self.line.ends_with(b"\n") {
-                return Ok(None);
-            }
-            self.offset += size as u64;
-            if let Some(record) = serde_json::from_slice::<Call>(&self.line).ok().filter(|it| !it.id.is_empty()) {
-                return Ok(Some((record, start)));
+        self.line.clear();
+        let (start, size) = (self.offset, file.read_until(b'\n', &mut self.line)?);
+        if !self.line.ends_with(b"\n") {
+            return Ok(None);
+        }
+        self.offset += size as u64;
+        Ok(Some((&self.line, start)))
+    }
+
+    fn next_record(&mut self) -> io::Result<Option<(Call, u64)>> {
+        while let Some((line, offset)) = self.next_line()? {
+            if let Some(record) = serde_json::from_slice::<Call>(line).ok().filter(|it| !it.id.is_empty()) {
+                return Ok(Some((record, offset)));
             }
         }
+        Ok(None)
     }
 }
 
 /// A time that no call in the segment began after. File times are coarser than the clock.
-fn last_written(segment: &Segment) -> Timestamp {
+pub fn last_written(segment: &Segment) -> Timestamp {
     let modified = segment.metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
     modified.map_or(Timestamp::MAX, |time| time + std::time::Duration::from_secs(2))
 }
 
-fn newest_first(folder: &Path) -> io::Result<Vec<Segment>> {
+pub fn newest_first(folder: &Path) -> io::Result<Vec<Segment>> {
     let mut segments = chain::segments(folder)?;
     segments.sort_by_key(last_written);
     segments.reverse();
@@ -83,8 +111,8 @@ fn calls<S>(
         if go_on(state, last_written(segment)).is_break() {
             break;
         }
-        let (mut reader, unread_until) = (Reader::open(&segment.path)?, segments.get(index + 1).map(last_written));
-        while let Some((mut record, offset)) = reader.next()? {
+        let (mut reader, unread_until) = (Lines::open(&segment.path, 0)?, segments.get(index + 1).map(last_written));
+        while let Some((mut record, offset)) = reader.next_record()? {
             match record.part.take().as_deref() {
                 Some("open")
                     if ended.contains(&record.id)
@@ -139,9 +167,9 @@ pub fn latest(
     let mut read = move |(index, offset): Place| {
         let (_, reader) = match current.take().filter(|(open, _)| *open == index) {
             Some(same) => current.insert(same),
-            None => current.insert((index, Reader::open(&segments[index].path)?)),
+            None => current.insert((index, Lines::open(&segments[index].path, offset)?)),
         };
-        Ok(reader.seek(offset)?.next()?.map(|(record, _)| Record { part: None, ..record }))
+        Ok(reader.seek(offset)?.next_record()?.map(|(record, _)| Record { part: None, ..record }))
     };
     Ok(kept.into_iter().filter_map(move |(_, place)| read(place).transpose()))
 }
@@ -165,9 +193,8 @@ impl Follower {
         for segment in chain::segments(&self.folder)? {
             let offset = self.offsets.entry(segment.path.clone()).or_default();
             if segment.metadata.len() > *offset {
-                let mut reader = Reader::open(&segment.path)?;
-                reader.seek(*offset)?;
-                while let Some((mut record, _)) = reader.next()? {
+                let mut reader = Lines::open(&segment.path, *offset)?;
+                while let Some((mut record, _)) = reader.next_record()? {
                     news.extend((record.part.take().as_deref() != Some("open")).then_some(record));
                 }
                 *offset = reader.offset;

@@ -8,6 +8,51 @@ use serde::Deserialize;
 use trunkline_mcp::Json;
 use trunkline_mcp::protocol::push_quoted;
 
+/// Every word that [`Record::decision`] can be.
+pub const DECISIONS: [&str; 11] = [
+    "allowed",
+    "approved",
+    "pending",
+    "declined",
+    "denied",
+    "limited",
+    "invalid",
+    "held",
+    "unknown",
+    "unavailable",
+    "unchecked",
+];
+/// Every word that [`Record::outcome`] can be.
+pub const OUTCOMES: [&str; 7] = ["ok", "error", "not run", "cancelled", "unknown", "asked", "awaiting input"];
+
+/// How a call counts, wherever calls are counted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Ok,
+    /// It reached a server, and did not end well.
+    Failed,
+    /// It was not run.
+    Refused,
+}
+
+impl Ending {
+    pub fn of(outcome: &str) -> Ending {
+        match outcome {
+            "ok" => Ending::Ok,
+            "not run" | "asked" => Ending::Refused,
+            _ => Ending::Failed,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Ending::Ok => "ok",
+            Ending::Failed => "failed",
+            Ending::Refused => "refused",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Record<'a> {

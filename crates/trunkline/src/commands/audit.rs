@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use clap::builder::PossibleValuesParser;
 use jiff::Timestamp;
 use serde::Serialize;
 use trunkline_gateway::Services;
-use trunkline_gateway::audit::{self, Follower, Record};
+use trunkline_gateway::audit::{self, Ending, Follower, Record};
 use trunkline_mcp::Json;
 use wildmatch::WildMatch;
 
@@ -34,8 +35,8 @@ pub struct Audit {
     /// Only this app or person
     #[arg(long, value_name = "NAME")]
     client: Option<String>,
-    /// Only this decision or outcome, such as denied, approved or error
-    #[arg(long, value_name = "WORD")]
+    /// Only this decision or outcome, or the calls that --summary counts as refused or failed
+    #[arg(long, value_name = "WORD", value_parser = statuses())]
     status: Option<String>,
     /// Only calls since a time, or within a span such as 90m or 2d
     #[arg(long, value_name = "WHEN", value_parser = parse_since)]
@@ -49,6 +50,12 @@ pub struct Audit {
     /// Check that no record was edited, removed or reordered
     #[arg(long, conflicts_with_all = ["follow", "summary"])]
     verify: bool,
+}
+
+fn statuses() -> PossibleValuesParser {
+    let endings = [Ending::Refused, Ending::Failed].map(Ending::name);
+    let words = endings.into_iter().chain(audit::DECISIONS).chain(audit::OUTCOMES);
+    PossibleValuesParser::new(words.collect::<indexmap::IndexSet<_>>())
 }
 
 fn parse_since(text: &str) -> Result<Timestamp, String> {
@@ -102,7 +109,7 @@ impl Audit {
             pattern.as_ref().is_none_or(|pattern| pattern.matches(call.name()))
                 && is(&self.server, &[&call.server])
                 && is(&self.client, &[&call.client, &call.person, &call.agent])
-                && is(&self.status, &[&call.decision, &call.outcome])
+                && is(&self.status, &[&call.decision, &call.outcome, Ending::of(&call.outcome).name()])
                 && self.since.is_none_or(|since| call.time >= since)
         }
     }
@@ -113,8 +120,8 @@ impl Audit {
             if is_wanted(&call) {
                 let total = totals.entry(call.name().to_owned()).or_default();
                 total.calls += 1;
-                total.refused += u64::from(!matches!(&*call.decision, "allowed" | "approved"));
-                total.failed += u64::from(matches!(&*call.outcome, "error" | "unknown"));
+                total.refused += u64::from(Ending::of(&call.outcome) == Ending::Refused);
+                total.failed += u64::from(Ending::of(&call.outcome) == Ending::Failed);
                 total.result_bytes += call.result_bytes as u64;
                 total.micros += call.micros;
             }

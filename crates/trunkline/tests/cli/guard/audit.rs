@@ -42,6 +42,20 @@ fn every_call_is_on_record_with_its_decision() {
     assert_eq!(audited(&workspace, &["--tool", "*look", "--limit", "1", "--since", "1h"]), [calls[1].clone()]);
     let summary = workspace.cli(&["audit", "--summary", "--json"]).json();
     assert_eq!([&summary["mock__look"]["failed"], &summary["mock__write"]["refused"]], [1, 1]);
+    assert_eq!(audited(&workspace, &["--status", "failed"]), [calls[1].clone()]);
+    assert_eq!(audited(&workspace, &["--status", "refused"]), [calls[2].clone()]);
+    assert_mentions(&workspace.cli(&["audit", "--status", "deny"]).failure(2), &["denied"]);
+}
+
+#[test]
+fn a_later_format_is_refused() {
+    let (workspace, _) = Workspace::with_mock();
+    workspace.cli(&["call", "mock__look"]).success();
+    let file = files(&workspace).remove(0);
+    std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace("\"format\":1", "\"format\":2")).unwrap();
+    for option in ["--json", "--summary", "--verify"] {
+        assert_mentions(&workspace.cli(&["audit", option]).failure(1), &["upgrade Trunkline"]);
+    }
 }
 
 #[tokio::test]
