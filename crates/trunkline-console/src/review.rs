@@ -15,27 +15,19 @@ use crate::api::Answer;
 pub enum Judgement {
     Call {
         id: String,
-        verdict: Word,
+        verdict: Verdict,
     },
     /// Names the very definition that was shown, so that a later one cannot slip in.
     Change {
         server: String,
         item: String,
         digest: String,
-        verdict: Word,
+        verdict: Verdict,
     },
     /// Takes back an "always".
     Grant {
         name: String,
     },
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
-pub enum Word {
-    Approve,
-    Always,
-    Reject,
 }
 
 pub async fn list(gateway: &Gateway) -> Answer {
@@ -62,21 +54,13 @@ pub async fn list(gateway: &Gateway) -> Answer {
 pub async fn judge(gateway: &Gateway, judgement: Judgement) -> Answer {
     let is_there = async || match judgement {
         Judgement::Call { id, verdict } => {
-            let verdict = match verdict {
-                Word::Approve => Verdict::Approve,
-                Word::Always => Verdict::Always,
-                Word::Reject => Verdict::Reject,
-            };
             let is_pending = gateway.review().await?.calls.iter().any(|call| call.id() == id);
             Ok(is_pending && gateway.judge(&id, verdict).await?.is_some())
         }
         Judgement::Grant { name } => Ok(gateway.judge(&name, Verdict::Reject).await?.is_some()),
         Judgement::Change { server, item, digest, verdict } => {
             let Some(upstream) = gateway.setup().upstream(&server).cloned() else { return Ok(false) };
-            let amend = |pins: &mut Pins| match verdict {
-                Word::Reject => pins.changes.get_mut(&item).map(|change| change.is_rejected = true).is_some(),
-                _ => pins.approve(&item, &digest),
-            };
+            let amend = |pins: &mut Pins| verdict.settle(pins, &item, &digest);
             Pins::amend(&gateway.services().store, &upstream.scope, &upstream.name, amend).await
         }
     };

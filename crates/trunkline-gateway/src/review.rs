@@ -2,10 +2,13 @@
 
 use std::io;
 
-use serde::Serialize;
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize, Serializer};
 
+use crate::config::Class;
 use crate::guard::approval::{Approvals, Pending, Reason};
-use crate::guard::subject::{Kind, Subject};
+use crate::guard::policy::Who;
+use crate::guard::subject::{Kind, Subject, class_of};
 use crate::pins::{Approvable, Pins};
 use crate::upstream::Upstream;
 use crate::view::names;
@@ -13,10 +16,21 @@ use crate::{Gateway, Store};
 
 #[derive(Default, Serialize)]
 pub struct Review {
+    #[serde(serialize_with = "with_ids")]
     pub calls: Vec<Pending>,
     pub changes: Vec<ChangedDefinition>,
     /// The tools and servers that are always allowed.
     pub grants: Vec<String>,
+}
+
+fn with_ids<S: Serializer>(calls: &[Pending], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Listed<'a> {
+        id: &'a str,
+        #[serde(flatten)]
+        call: &'a Pending,
+    }
+    serializer.collect_seq(calls.iter().map(|call| Listed { id: call.id(), call }))
 }
 
 #[derive(Clone, Serialize)]
@@ -32,12 +46,24 @@ pub struct ChangedDefinition {
     pub change: Approvable,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Approve,
     /// Approves definitions, and also allows calls for good.
     Always,
     Reject,
+}
+
+impl Verdict {
+    /// Settles an item's change, if it is still the one with this digest.
+    pub fn settle(self, pins: &mut Pins, item: &str, digest: &str) -> bool {
+        if self != Verdict::Reject {
+            return pins.approve(item, digest);
+        }
+        let is_shown = pins.approvable(item).is_some_and(|change| change.digest == digest);
+        pins.changes.get_mut(item).filter(|_| is_shown).map(|change| change.is_rejected = true).is_some()
+    }
 }
 
 /// Approves the changes that the person was shown with a call, and tells whether there were any.
@@ -115,21 +141,18 @@ impl Gateway {
             changed.server == *server && own.is_none_or(|own| changed.name == shown_name(&upstream, own))
         };
         let changes: Vec<_> = review.changes.iter().filter(is_meant).map(|changed| &changed.change).collect();
-        let judge = |pins: &mut Pins| {
-            for Approvable { item, digest, .. } in &changes {
-                match verdict {
-                    Verdict::Reject => {
-                        pins.changes.get_mut(item).into_iter().for_each(|change| change.is_rejected = true)
-                    }
-                    _ => drop(pins.approve(item, digest)),
-                }
-            }
+        let settle = |pins: &mut Pins| -> Vec<bool> {
+            changes.iter().map(|change| verdict.settle(pins, &change.item, &change.digest)).collect()
         };
-        Pins::amend(store, scope, server, judge).await?;
+        let settled = Pins::amend(store, scope, server, settle).await?;
         let word = if verdict == Verdict::Reject { "Rejected" } else { "Approved" };
         let mut said: Vec<_> = changes
             .iter()
-            .map(|change| format!("{word} the {} of {server}:\n{}", change.item, change.difference))
+            .zip(settled)
+            .map(|(Approvable { item, difference, .. }, is_settled)| match is_settled {
+                true => format!("{word} the {item} of {server}:\n{difference}"),
+                false => format!("The {item} of {server} has just changed again; see `trunkline review`."),
+            })
             .collect();
 
         let calls = review
@@ -152,7 +175,10 @@ impl Gateway {
             }
         } else if is_granted {
             approvals.grant("", scope, server, own, rules).await?;
-            said.push(format!("{name} is now always allowed. `trunkline reject {name}` takes that back."));
+            let denials = self.denials(&upstream, own).await?;
+            let state = if denials.is_empty() { "is now always allowed" } else { "no longer asks" };
+            said.push(format!("{name} {state}. `trunkline reject {name}` takes that back."));
+            said.extend(denials);
         }
         for call in calls {
             // A grant does not settle what a call carries, so such a call waits for a verdict of its own.
@@ -166,6 +192,42 @@ impl Gateway {
             said.extend((verdict == Verdict::Reject).then(|| format!("Rejected the call {}.", call.id())));
         }
         Ok(Some(said))
+    }
+
+    /// Says which rules deny a tool, or any tool of a server, whatever is granted.
+    async fn denials(&self, upstream: &Upstream, own: Option<&str>) -> io::Result<Vec<String>> {
+        let (setup, pins) = (self.setup(), Pins::load(&self.services().store, &upstream.scope, &upstream.name).await?);
+        let tools: IndexSet<&str> = own.map_or_else(|| pins.tools().collect(), |own| [own].into());
+        // A pattern of apps fits itself, so it can stand for them.
+        let apps = setup.settings.policy.iter().filter_map(|rule| rule.client.as_deref());
+        let apps: IndexSet<_> = apps.chain(setup.settings.profiles.keys().map(String::as_str)).map(Some).collect();
+        let setups: Vec<_> = [None].into_iter().chain(apps).map(|app| (app, setup.for_app(app, None, true))).collect();
+        let mut denied = IndexMap::<_, Vec<String>>::new();
+        // Without pins no tool is known, and only a rule for the whole server can be named.
+        for name in tools.iter().copied().chain(tools.is_empty().then_some("")) {
+            let shown = if name.is_empty() { upstream.name.clone() } else { shown_name(upstream, name) };
+            let definition = pins.approved_form(&format!("tool {name}")).and_then(|form| form.as_object());
+            let classes = match definition {
+                Some(definition) => vec![class_of(name, &definition)],
+                None => vec![Class::Read, Class::Write, Class::Destructive],
+            };
+            for (app, setup) in &setups {
+                let rules = classes.iter().map(|&class| {
+                    let subject = Subject { kind: Kind::Tool, upstream, name, shown: &shown, class };
+                    setup.policy.denial(subject, Who { app: *app, identity: None })
+                });
+                let Some(rules) = rules.collect::<Option<Vec<_>>>() else { continue };
+                denied.entry((&rules[0].name, *app)).or_default().push(shown.clone());
+                if app.is_none() {
+                    break;
+                }
+            }
+        }
+        let describe = |((rule, app), tools): ((&String, Option<&str>), Vec<String>)| {
+            let whom = app.map(|app| format!(" to {app}")).unwrap_or_default();
+            format!("The rule {rule} still denies {}{whom}. No approval lifts that; change the rule.", tools.join(", "))
+        };
+        Ok(denied.into_iter().map(describe).collect())
     }
 
     /// The server with this name, or the server and its own name for the tool or prompt with it.

@@ -271,6 +271,11 @@ impl Pins {
         Some(Approvable::new(item, before, &self.changes.get(item)?.definition))
     }
 
+    /// The form of an item that was approved last.
+    pub fn approved_form(&self, item: &str) -> Option<&Json> {
+        self.approved.get(item)?.last()
+    }
+
     pub fn is_new(&self, item: &str) -> bool {
         !self.approved.contains_key(item)
     }
