@@ -35,10 +35,13 @@ impl Api {
     }
 
     async fn answer(&self, mut request: Request, caller: &Caller) -> Outcome {
-        let client = self.entrance.client(caller);
         if let Some(server) = request.params.remove(APP_OF) {
+            // The guard must know every server's secrets before anything is sent to one.
+            self.gateway.unlock().await;
+            let client = self.entrance.client(caller);
             return client.answer_page(&server.as_str().unwrap_or_default(), request, caller).await;
         }
+        let client = self.entrance.client(caller);
         let server = || servers::named(&client, &request.required("server")?);
         let answer = match request.method() {
             "console/about" => {

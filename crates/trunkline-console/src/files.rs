@@ -14,6 +14,10 @@ pub fn authorities(address: SocketAddr) -> [String; 2] {
 }
 
 pub fn page<B>(request: &Request<B>, own: SocketAddr, sandbox: SocketAddr) -> Response<Body> {
+    let is_own = |origin: &http::HeaderValue| authorities(own).iter().any(|known| *origin == format!("http://{known}"));
+    if !request.headers().get_all(header::ORIGIN).iter().all(is_own) {
+        return Refusal::new(StatusCode::FORBIDDEN, "the console answers no other site; open its link").into();
+    }
     // Trusted Types with no policy make every way of turning text into markup throw.
     let policy = format!(
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; \

@@ -60,11 +60,9 @@ pub async fn costs(client: Arc<Client>) -> Answer {
 }
 
 pub async fn logs(instance: &Instance) -> Answer {
-    let files = log::files(&instance.services().home, &instance.upstream.label);
+    let mut tail = log::Tail::from_start(&instance.services().home, &instance.upstream.label);
     blocking(move || {
-        let bytes = files.map(|file| std::fs::read(file).unwrap_or_default()).concat();
-        let text = String::from_utf8_lossy(&bytes);
-        let lines: Vec<_> = text.lines().collect();
+        let lines = tail.new_lines();
         json!({ "lines": lines[lines.len().saturating_sub(LOG_LINES)..] })
     })
     .await
@@ -81,7 +79,10 @@ pub async fn restart(instance: &Arc<Instance>) -> Answer {
 
 /// Begins a sign-in, and gives the page for it.
 pub async fn login(gateway: &Gateway, instance: &Instance) -> Answer {
-    let invitation = Invitation::local(&instance.upstream, &gateway.setup(), gateway.services(), "").await;
+    let setup = gateway.unlock().await;
+    // The instance keeps the settings that it was made with, in which names stand for keys.
+    let upstream = setup.upstream(&instance.upstream.name).unwrap_or(&instance.upstream);
+    let invitation = Invitation::local(upstream, &setup, gateway.services(), "").await;
     let Invitation { id, url } = invitation.map_err(|error| instance.masked(error))?;
     Ok(json!({ "id": id, "url": url }))
 }

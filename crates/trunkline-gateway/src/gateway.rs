@@ -90,6 +90,19 @@ impl Gateway {
         seats.iter().for_each(|seat| seat.renew());
     }
 
+    /// Puts the configuration in force with its keys from the keychain, and gives it. Until then their names stand in.
+    pub async fn unlock(&self) -> Arc<Setup> {
+        while let locked = self.setup()
+            && locked.is_locked
+        {
+            let unlocked = locked.unlocked().await;
+            if Arc::ptr_eq(&locked, &self.setup()) {
+                self.apply(unlocked);
+            }
+        }
+        self.setup()
+    }
+
     /// Ends every server's process or session, and waits until they have ended.
     pub async fn close(&self) {
         self.0.services.close().await;
@@ -165,14 +178,7 @@ impl Provider for Entrance {
         }
         // The guard must know every server's secrets before anything is sent to one.
         Box::pin(async move {
-            while let locked = self.gateway.setup()
-                && locked.is_locked
-            {
-                let unlocked = locked.unlocked().await;
-                if Arc::ptr_eq(&locked, &self.gateway.setup()) {
-                    self.gateway.apply(unlocked);
-                }
-            }
+            self.gateway.unlock().await;
             routes::answer(self.client(caller), request, caller).await
         })
     }

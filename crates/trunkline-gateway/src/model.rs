@@ -42,6 +42,10 @@ impl Default for ModelSettings {
 }
 
 impl ModelSettings {
+    pub(crate) fn is_locked(&self, surroundings: &Surroundings) -> bool {
+        self.url.iter().chain(&self.api_key).any(|text| surroundings.is_locked(text))
+    }
+
     pub fn open(&self, surroundings: &Surroundings) -> Result<Model, String> {
         let expand =
             |text: &Option<String>| text.as_ref().map(|text| surroundings.expand(text, &mut |_, _| {})).transpose();

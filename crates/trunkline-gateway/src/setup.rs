@@ -27,10 +27,6 @@ pub struct Setup {
 impl Setup {
     pub fn new(config: Config, surroundings: Surroundings) -> Setup {
         let original = Arc::new(config.clone());
-        let is_here = |folder: &String| {
-            let folder = surroundings.path(folder);
-            surroundings.folder.starts_with(folder.canonicalize().unwrap_or(folder))
-        };
         let (mut upstreams, mut secrets, labels) =
             (Vec::new(), Secrets::default(), Setup::labels(config.servers.keys()));
         for ((name, entry), label) in config.servers.into_iter().zip(labels) {
@@ -38,9 +34,7 @@ impl Setup {
             upstream.secrets.iter().for_each(|secret| secrets.add(secret, &upstream.name));
             if upstream.launches_gateway_on(&config.file, &surroundings) {
                 tracing::info!("the server {} is this gateway, and is skipped", upstream.name);
-            } else if !upstream.entry.disabled
-                && (upstream.entry.projects.is_empty() || upstream.entry.projects.iter().any(is_here))
-            {
+            } else if !upstream.entry.disabled && surroundings.is_within(&upstream.entry.projects) {
                 upstreams.push(Arc::new(upstream));
             }
         }
@@ -58,7 +52,8 @@ impl Setup {
         secrets_in("apiKey", &model_key).into_iter().for_each(|key| secrets.add(key, "trunkline"));
         let policy = Policy::new(&config.settings.policy, &surroundings);
         Setup {
-            is_locked: upstreams.iter().any(|upstream| upstream.is_locked),
+            is_locked: upstreams.iter().any(|upstream| upstream.is_locked)
+                || config.settings.model.is_locked(&surroundings),
             unlocked: Default::default(),
             config: original,
             settings: config.settings,

@@ -83,6 +83,21 @@ impl Surroundings {
         })
     }
 
+    /// Whether `text` refers to a key that the keychain has not been asked for.
+    pub fn is_locked(&self, text: &str) -> bool {
+        let mut is_locked = false;
+        let _ = self.expand(text, &mut |name, _| {
+            is_locked |= name.strip_prefix(SECRET).is_some_and(|key| matches!(self.vault.get(key), Secret::Locked));
+        });
+        is_locked
+    }
+
+    /// Whether a server with these `projects` is offered here.
+    pub fn is_within(&self, projects: &[String]) -> bool {
+        let mut folders = projects.iter().map(|folder| self.path(folder));
+        projects.is_empty() || folders.any(|folder| self.folder.starts_with(folder.canonicalize().unwrap_or(folder)))
+    }
+
     /// An expanded path as an absolute one, with `~` for the home folder.
     pub fn path(&self, text: &str) -> PathBuf {
         match Path::new(text).strip_prefix("~").ok().zip(self.get("userHome")) {
