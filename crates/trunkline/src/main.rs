@@ -7,7 +7,6 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use trunkline_gateway::config::ConfigError;
 
 use crate::commands::Cli;
@@ -25,7 +24,7 @@ impl std::fmt::Display for Misuse {
 impl std::error::Error for Misuse {}
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::read();
     // More threads cost more CPU for each call. Work that blocks goes to the blocking pool.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {

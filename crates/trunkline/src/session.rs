@@ -11,8 +11,10 @@ use trunkline_gateway::config::{Config, ServerEntry, Source};
 use trunkline_gateway::upstream::Instance;
 use trunkline_gateway::{Entrance, Gateway, Home, Local, Setup};
 use trunkline_mcp::protocol::code;
+use trunkline_mcp::protocol::names::method;
 use trunkline_mcp::{Client, ClientBuilder, Error, Object};
 
+use crate::commands::remedy;
 use crate::{Misuse, terminal};
 
 /// The options that every command takes.
@@ -37,12 +39,14 @@ pub struct BareServer {
     pub command: Vec<String>,
 }
 
+fn is_url(word: &str) -> bool {
+    word.starts_with("http://") || word.starts_with("https://")
+}
+
 impl BareServer {
     /// Takes a URL that was given in first place, without `--url`.
     pub fn take_url(&mut self, words: &mut Vec<String>) {
-        if words.first().is_some_and(|first| first.starts_with("http://") || first.starts_with("https://"))
-            && self.url.is_none()
-        {
+        if words.first().is_some_and(|first| is_url(first)) && self.url.is_none() {
             self.url = Some(words.remove(0));
         }
     }
@@ -50,9 +54,10 @@ impl BareServer {
 
 impl Global {
     pub fn source(&self, bare: &BareServer) -> Source {
+        let given = |words| Source::Bare(Box::new(ServerEntry { is_bare: true, ..ServerEntry::bare(words) }));
         match (&bare.url, &self.config) {
-            (Some(url), _) => Source::Bare(Box::new(ServerEntry::bare(std::slice::from_ref(url)))),
-            _ if !bare.command.is_empty() => Source::Bare(Box::new(ServerEntry::bare(&bare.command))),
+            (Some(url), _) => given(std::slice::from_ref(url)),
+            _ if !bare.command.is_empty() => given(&bare.command),
             (_, Some(file)) => Source::File(file.clone()),
             _ => Source::Usual,
         }
@@ -104,6 +109,11 @@ pub type Pair<'a> = (&'a str, &'a str);
 pub fn name_and_pairs(words: &[String]) -> Result<(&str, Vec<Pair<'_>>), Misuse> {
     let (name, rest) = words.split_first().ok_or_else(|| Misuse("give a name after the URL".to_owned()))?;
     let pairs = rest.iter().map(|word| {
+        if is_url(word) {
+            return Err(Misuse(format!(
+                "{word:?} is not KEY=VALUE; a server's URL goes before the name, as in `{word} {name} KEY=VALUE`"
+            )));
+        }
         word.split_once('=')
             .ok_or_else(|| Misuse(format!("{word:?} is not KEY=VALUE; put quotes around a value that has spaces")))
     });
@@ -115,18 +125,41 @@ pub fn chosen(state: &trunkline_gateway::client::Client, names: &[String]) -> Re
     let find = |name: &String| {
         let found =
             state.instances.iter().find(|instance| instance.upstream.name == *name || instance.upstream.label == *name);
-        let known = state.instances.iter().map(|instance| &instance.upstream.name);
-        found.cloned().ok_or_else(|| Misuse(trunkline_gateway::unknown("server", name, known).to_string()))
+        found.cloned().ok_or_else(|| {
+            let (setup, app) = (&state.setup, state.app.as_deref());
+            let advice = remedy::absent_server(setup, name, app).is_none().then(|| as_bare_server(name));
+            Misuse(remedy::unknown_server(setup, name, app) + &advice.unwrap_or_default())
+        })
     };
     if names.is_empty() { Ok(state.instances.clone()) } else { names.iter().map(find).collect() }
 }
 
-/// Sends a request with a progress bar. One that names nothing that exists is the person's slip.
+/// How to give `word` if it was meant as a server that is in no configuration.
+fn as_bare_server(word: &str) -> String {
+    let host = word.split('/').next().unwrap_or_default();
+    let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let has_domain = word.contains('/') && (host.trim_matches('.').contains('.') || host == "localhost");
+    match has_port || has_domain {
+        _ if is_url(word) => "\nA URL goes first, and with no other server.".to_owned(),
+        true => format!("\nA URL begins with http:// or https://, as in http://{word}"),
+        false => format!("\nIf it is a program to start, put it last, as in `-- {}`", shell_words::quote(word)),
+    }
+}
+
+/// Sends a request for the name or URI `label`, with a progress bar. One that names nothing that exists is the person's slip.
 pub async fn request(local: &Local, method: &'static str, params: Object, label: &str) -> Result<Object> {
     terminal::form::set_occasion(label);
     let bar = terminal::progress::Bar::start(label);
     let outcome = local.client.request(method, params).on_progress(bar.reporter()).await;
+    let kind = match method {
+        method::CALL_TOOL => Some("tool"),
+        method::GET_PROMPT => Some("prompt"),
+        _ => None,
+    };
     outcome.map_err(|error: Error| match error.code() {
+        _ if let Some(why) = kind.and_then(|kind| remedy::absent_name(&local.state(), kind, label)) => {
+            Misuse(why).into()
+        }
         code::INVALID_PARAMS | code::RESOURCE_NOT_FOUND => Misuse(error.to_string()).into(),
         _ if error.kind() == trunkline_mcp::ErrorKind::Answered => {
             let data = error.data().map(|data| format!(" {data}")).unwrap_or_default();

@@ -64,6 +64,9 @@ pub struct ServerEntry {
     /// Pins and grants hold within a scope: empty for the person's own configuration, else the file's path.
     #[serde(skip)]
     pub scope: String,
+    /// Whether it was given on the command line, so that no other command knows its name.
+    #[serde(skip)]
+    pub is_bare: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

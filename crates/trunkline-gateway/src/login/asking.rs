@@ -21,15 +21,24 @@ const MARK: &str = "trunkline/login";
 /// Accepting means only that the person has opened the page. Apps wait for about a minute.
 const PATIENCE: Duration = Duration::from_secs(45);
 
+/// What a person runs to sign in to a server.
+pub fn commands(upstream: &Upstream) -> String {
+    match upstream.entry.is_bare {
+        true => "`trunkline add NAME URL` and then `trunkline login NAME`".to_owned(),
+        false => format!("`trunkline login {}`", shell_words::quote(&upstream.name)),
+    }
+}
+
 /// What to do about a server's refusal of the credentials.
 pub fn advice(upstream: &Upstream) -> String {
     match terms(upstream) {
         None => "Ask the user to check its headers.".to_owned(),
         Some(_) if is_unattended(upstream) => "Ask the user to check its oauth settings.".to_owned(),
+        Some(_) if upstream.entry.is_bare => format!("It needs a login. Ask the user to run {}.", commands(upstream)),
         Some(_) => format!(
-            "It needs a login. Ask the user to run `trunkline login {}`, or on a team's gateway to get a sign-in link \
+            "It needs a login. Ask the user to run {}, or on a team's gateway to get a sign-in link \
              from /servers/{}/login. Then repeat the call.",
-            shell_words::quote(&upstream.name),
+            commands(upstream),
             upstream.label
         ),
     }

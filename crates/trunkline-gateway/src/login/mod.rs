@@ -10,6 +10,7 @@ use std::sync::Arc;
 use trunkline_mcp::oauth::{Credentials, OAuth, Options};
 use trunkline_mcp::{Error, ErrorKind};
 
+pub use self::asking::commands;
 pub(crate) use self::asking::{Attempted, advice, needing_login};
 pub use self::claim::claim;
 pub use self::invitation::{CALLBACK_PATH, Invitation, complete, receive};

@@ -15,7 +15,7 @@ use crate::{Misuse, terminal};
 /// Call a tool
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  trunkline call docs__search query='policy rules' limit=1\n  trunkline call files__write_file --args '{\"path\": \"a.txt\", \"content\": \"hi\"}'\n  trunkline call get_current_time timezone=UTC -- uvx mcp-server-time"
+    after_help = "Examples:\n  trunkline call docs__search query='policy rules' limit=1\n  trunkline call files__write_file --args '{\"path\": \"a.txt\", \"content\": \"hi\"}'\n  trunkline call http://127.0.0.1:8765/mcp add a=1 b=2\n  trunkline call get_current_time timezone=UTC -- uvx mcp-server-time"
 )]
 pub struct Call {
     /// The tool, then its arguments as KEY=VALUE, typed by its schema. Repeat a key to fill a list
@@ -40,6 +40,10 @@ pub struct Call {
 impl Call {
     pub async fn run(mut self, global: &Global) -> Result<ExitCode> {
         self.bare.take_url(&mut self.words);
+        if let Some(json) = self.words.iter().skip(1).find(|word| word.trim_start().starts_with('{')) {
+            let json = shell_words::quote(json);
+            return Err(Misuse(format!("{json} is not KEY=VALUE; give JSON as --args {json}")).into());
+        }
         let (tool, pairs) = session::name_and_pairs(&self.words)?;
         let given = match self.args.as_deref() {
             Some("-") => std::io::read_to_string(std::io::stdin())?,
@@ -53,7 +57,7 @@ impl Call {
         let work = async |local: &Local| {
             let arguments = with_pairs(local, tool, given, &pairs).await?;
             match self.dry_run {
-                true => super::dry_run::explain(local, tool, &arguments.into(), global.json).await,
+                true => super::dry_run::explain(local, tool, &arguments.into(), self.app.as_deref(), global.json).await,
                 false => call(local, tool, arguments, global.json).await,
             }
         };

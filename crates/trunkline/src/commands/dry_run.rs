@@ -8,13 +8,28 @@ use trunkline_gateway::guard::{Explanation, Route};
 use trunkline_gateway::{Local, Miss, Target};
 use trunkline_mcp::{Error, Json, Object};
 
+use super::remedy;
 use crate::{Misuse, terminal};
 
-pub async fn explain(local: &Local, tool: &str, arguments: &Json, as_json: bool) -> Result<ExitCode> {
+pub async fn explain(
+    local: &Local,
+    tool: &str,
+    arguments: &Json,
+    app: Option<&str>,
+    as_json: bool,
+) -> Result<ExitCode> {
     let state = local.state();
+    // The person is offered a server whatever its `apps` say, and the app is not.
+    let kept_from_app = |target: &Target| {
+        remedy::absent_server(&state.setup.for_app(Some(app?), None, false), &target.instance().upstream.name, app)
+    };
     let explained = match Target::named(&state, tool).await {
+        Ok(target) if let Some(absence) = kept_from_app(&target) => {
+            return Err(Misuse(remedy::no_such("tool", tool, &absence)).into());
+        }
         Ok(target) => target.attempt(tool, Route::Direct).explain(&state, arguments, &local.caller).await,
         Err(Miss::Barred(refusal)) => Err(refusal),
+        Err(_) if let Some(why) = remedy::absent_name(&state, "tool", tool) => return Err(Misuse(why).into()),
         Err(Miss::Unknown(error)) => return Err(Misuse(error.to_string()).into()),
         Err(miss) => return Err(Error::from(miss).into()),
     };

@@ -12,7 +12,7 @@ use trunkline_gateway::upstream::{Health, Instance};
 use trunkline_gateway::view::{List as Kind, View};
 use trunkline_mcp::functions::{Format, Functions};
 use trunkline_mcp::types::Tool;
-use trunkline_mcp::{Json, Object, object};
+use trunkline_mcp::{ErrorKind, Json, Object, object};
 use trunkline_openapi::Skipped;
 
 use crate::session::{BareServer, Global};
@@ -109,7 +109,11 @@ fn skipped(instance: &Instance) -> Vec<Skipped> {
 }
 
 pub(super) fn failure(instance: &Instance) -> Option<String> {
-    if let Health::Failed(error) = instance.health() { Some(error.to_string()) } else { None }
+    let Health::Failed(error) = instance.health() else { return None };
+    Some(match error.kind() {
+        ErrorKind::Unauthorized => format!("{error}; {}", super::remedy::for_credentials(&instance.upstream)),
+        _ => error.to_string(),
+    })
 }
 
 fn summary(instance: &Instance) -> Object {

@@ -10,6 +10,7 @@ mod dry_run;
 mod list;
 mod prompt;
 mod read;
+pub mod remedy;
 mod review;
 mod search;
 mod serve;
@@ -20,7 +21,8 @@ mod tokens;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{CommandFactory, Parser, Subcommand};
 use trunkline_gateway::context::jq;
 use trunkline_gateway::sandbox;
 use trunkline_gateway::upstream::watchdog;
@@ -72,7 +74,30 @@ enum Command {
     Watchdog,
 }
 
+/// The `KEY=VALUE` that an unknown option of `call` or `prompt` may have been meant for.
+fn meant_pair(error: &clap::Error) -> Option<String> {
+    let option = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
+    let matches = Cli::command().ignore_errors(true).try_get_matches().ok()?;
+    let key = option.strip_prefix("--").filter(|_| matches!(matches.subcommand_name(), Some("call" | "prompt")))?;
+    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let mut parts = words.iter().flat_map(|word| word.splitn(if word.starts_with("--") { 2 } else { 1 }, '='));
+    let value = parts.find(|part| *part == option).and(parts.next()).filter(|value| !value.starts_with("--"));
+    Some(format!("{key}={}", shell_words::quote(value.unwrap_or("true"))))
+}
+
 impl Cli {
+    /// Reads the process's arguments, and ends it if they are wrong.
+    pub fn read() -> Cli {
+        Cli::try_parse().unwrap_or_else(|mut error| {
+            // The usual tip is to put the option after `--`, where it would be run as a server.
+            if let Some(pair) = meant_pair(&error) {
+                let tip = format!("a tool's or prompt's arguments are KEY=VALUE, as in {pair}");
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
+
     pub async fn run(self) -> Result<ExitCode> {
         // Other commands report what matters to them in their own words.
         terminal::start_log(if matches!(self.command, Command::Serve(_)) {

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
+use trunkline_gateway::Local;
 use trunkline_mcp::object;
 use trunkline_mcp::protocol::names::method;
 use trunkline_mcp::types::ResourceContents;
@@ -28,8 +29,9 @@ impl Read {
             self.bare.take_url(&mut self.words);
         }
         let [uri] = &self.words[..] else { return Err(Misuse("give one URI to read".to_owned()).into()) };
-        let read = async |local: &_| {
-            let result = session::request(local, method::READ_RESOURCE, object! { "uri" => uri.as_str() }, uri).await?;
+        let read = async |local: &Local| {
+            let result = session::request(local, method::READ_RESOURCE, object! { "uri" => uri.as_str() }, uri).await;
+            let result = result.map_err(|error| with_nearest(error, local, uri))?;
             if global.json {
                 terminal::print(&result)?;
                 return Ok(ExitCode::SUCCESS);
@@ -43,5 +45,22 @@ impl Read {
             Ok(ExitCode::SUCCESS)
         };
         global.as_client(&self.bare, read).await
+    }
+}
+
+/// Adds the listed URI that an unlisted one may have been meant for.
+fn with_nearest(error: anyhow::Error, local: &Local, uri: &str) -> anyhow::Error {
+    // A shared scheme would make any two short URIs alike.
+    fn path(uri: &str) -> &str {
+        uri.split_once("://").map_or(uri, |(_, path)| path)
+    }
+    let view = &*local.state().view();
+    let of_server =
+        |server| view.permitted(server, |offer| &offer.resources).map(move |(uri, _)| view.outward(server, uri));
+    let listed: Vec<String> = (0..view.servers.len()).flat_map(of_server).collect();
+    let near = trunkline_gateway::nearest(path(uri), listed.iter().map(|it| path(it)), 1);
+    match listed.iter().find(|it| near.contains(&path(it))).filter(|near| *near != uri && !view.lists(uri)) {
+        Some(near) if error.is::<Misuse>() => Misuse(format!("{error}\nDid you mean {near}?")).into(),
+        _ => error,
     }
 }

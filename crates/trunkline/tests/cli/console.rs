@@ -77,7 +77,9 @@ fn the_token_the_origin_and_the_host_are_checked() {
     assert_eq!(status("POST /mcp", &[&own, "Host: elsewhere.example"]), "403");
     for origin in ["https://elsewhere.example", "http://127.0.0.1:1", "null"] {
         assert_eq!(status("POST /mcp", &[&own, &format!("Origin: {origin}")]), "403");
+        assert_eq!(status("GET /", &[&format!("Origin: {origin}")]), "403");
     }
+    assert_eq!(status("GET /main.js", &[&format!("Origin: http://{}", console.address)]), "200");
     // Past the checks, what a form could send is still no request.
     assert_eq!(status("POST /mcp", &[&own, "Content-Type: text/plain"]), "415");
     assert_eq!(status("GET /", &["Host: elsewhere.example"]), "403");
@@ -179,6 +181,9 @@ async fn a_verdict_holds_only_for_what_was_shown() {
         json!({ "on": "change", "server": "mock", "item": change["item"], "digest": change["digest"], "verdict": "approve" })
     };
     let (outdated, current) = (redefine("First wording.").await, redefine("Second wording.").await);
+    let mut rejection = outdated.clone();
+    rejection["verdict"] = "reject".into();
+    assert!(page.attempt("console/judge", rejection).await.is_err());
     assert!(page.attempt("console/judge", outdated).await.is_err());
     page.get("console/judge", current).await;
     let settled = review().await;
@@ -210,4 +215,33 @@ async fn activity_counts_each_call_once_and_follows_the_audits_files() {
 
     std::fs::remove_dir_all(workspace.path("trunkline/audit")).unwrap();
     assert_eq!(counts("").await, [0, 0, 0]);
+
+    workspace.write("trunkline/audit/later.000000.jsonl", "{\"format\":2}\n");
+    let refusal = page.attempt("console/activity", json!({ "since": 0, "step": 1, "periods": 1, "limit": 1 })).await;
+    assert_mentions(&refusal.unwrap_err().to_string(), &["upgrade Trunkline"]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_login_uses_keys_from_the_keychain() {
+    let server = Protected::start();
+    let entry = json!({ "url": format!("{}/${{secret:key}}", server.origin) });
+    let workspace = crate::commands::with_keychain(json!({ "mcpServers": { "work": entry } }), "mcp");
+    let console = Console::start(&workspace);
+    let invitation = console.page(app(Era::Modern)).await.get("console/login", json!({ "server": "work" })).await;
+    assert_mentions(invitation["url"].as_str().unwrap(), &["%2Fmcp"]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_apps_call_is_checked_for_keys_from_the_keychain() {
+    let (mocks, key) = (Workspace::new(), "made-up-for-this-test");
+    let (own, other) = (mocks.mock("own"), mocks.mock("other"));
+    let servers =
+        json!({ "own": own.entry(), "other": other.entry_with(json!({ "env": { "KEY": "${secret:key}" } })) });
+    let workspace = crate::commands::with_keychain(json!({ "mcpServers": servers }), key);
+    let console = Console::start(&workspace);
+    let page = console.page(Person::declining().app(Era::Modern)).await;
+    let result = page.get("tools/call", json!({ "name": "look", "arguments": { "text": key }, "appOf": "own" })).await;
+    assert_eq!((&result["isError"], own.calls().len()), (&json!(true), 0));
 }

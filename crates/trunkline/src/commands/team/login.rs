@@ -9,6 +9,7 @@ use trunkline_gateway::upstream::Upstream;
 use trunkline_gateway::{Gateway, Setup};
 use trunkline_mcp::oauth::OAuth;
 
+use crate::commands::remedy;
 use crate::session::{BareServer, Global, chosen};
 use crate::{Misuse, browser, terminal};
 
@@ -40,13 +41,12 @@ struct Whose {
 
 impl Whose {
     fn upstream<'a>(&self, setup: &'a Setup) -> Result<&'a Upstream, Misuse> {
-        let known = setup.upstreams.iter().map(|upstream| &upstream.name);
-        let unknown = || Misuse(trunkline_gateway::unknown("server", &self.server, known).to_string());
+        let unknown = || Misuse(remedy::unknown_server(setup, &self.server, None));
         setup.upstream(&self.server).map(|upstream| &**upstream).ok_or_else(unknown)
     }
 
-    fn account(&self, gateway: &Gateway) -> Result<OAuth, Misuse> {
-        let setup = gateway.setup();
+    async fn account(&self, gateway: &Gateway) -> Result<OAuth, Misuse> {
+        let setup = gateway.unlock().await;
         let account = login::required_account(self.upstream(&setup)?, &setup, gateway.services(), &self.person);
         account.map_err(|error| Misuse(error.to_string()))
     }
@@ -75,7 +75,8 @@ impl Login {
     }
 
     async fn sign_in(&self, gateway: &Gateway) -> Result<()> {
-        let (setup, services, account) = (gateway.setup(), gateway.services(), self.whose.account(gateway)?);
+        let (setup, services, account) =
+            (gateway.unlock().await, gateway.services(), self.whose.account(gateway).await?);
         let upstream = self.whose.upstream(&setup)?;
         if login::is_unattended(upstream) {
             return Ok(account.sign_in_alone().await.map(drop)?);
@@ -117,7 +118,7 @@ fn typed_lines() -> tokio::sync::mpsc::Receiver<String> {
 impl Logout {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let gateway = global.gateway(&BareServer::default()).await?;
-        match self.whose.account(&gateway)?.sign_out().await? {
+        match self.whose.account(&gateway).await?.sign_out().await? {
             true => terminal::print(format_args!("Signed out of {}.", self.whose.server))?,
             false => terminal::print(format_args!("There was no login at {}.", self.whose.server))?,
         }

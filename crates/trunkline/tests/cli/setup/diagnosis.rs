@@ -44,6 +44,49 @@ fn doctor_names_each_fault_with_its_fix() {
     assert_eq!(fine.starts(), 2);
 }
 
+#[test]
+fn doctor_warns_of_names_that_match_nothing() {
+    let workspace = Workspace::new();
+    let mock = workspace.mock("mock");
+    let deny = |key: &str, value: &str| json!({ key: value, "action": "deny" });
+    let sound =
+        [("tool", "mock__l*"), ("tool", "write"), ("tool", "off__any"), ("server", "off"), ("client", "my-bot")];
+    workspace.configure_with(
+        json!({ "mock": mock.entry(), "off": { "command": "off", "disabled": true } }),
+        json!({ "policy": sound.map(|(key, value)| deny(key, value)) }),
+    );
+    let found = findings(workspace.cli(&["doctor", "--json"]), 0);
+    assert!(!found.contains("warning"), "{found}");
+
+    workspace.write("notes/a.md", "");
+    workspace.configure_with(
+        json!({
+            "mock": mock.entry_with(json!({ "apps": ["Cursor"], "excludeTools": ["writ"] })),
+            "boxed": { "command": "not-there", "sandbox": { "read": ["note"] } },
+            "pages": { "type": "docs", "folder": "nowhere" },
+        }),
+        json!({
+            "policy": [deny("tool", "mock__lok"), deny("server", "mokc"), deny("client", "claude")],
+            "profiles": { "work": { "servers": ["page"] } },
+            "hooks": [{ "when": "before", "command": "no-such-hook" }],
+        }),
+    );
+    let found = findings(workspace.cli(&["doctor", "--json"]), 1);
+    for near in ["mock__look", "mock", "claude-code", "cursor", "pages", "write", "notes"] {
+        assert_mentions(&found, &[&format!("did you mean {near}?")]);
+    }
+    assert_mentions(&found, &["the hook `no-such-hook` cannot start", "correct its `folder`"]);
+}
+
+#[test]
+fn lint_and_list_count_the_same_tokens() {
+    let workspace = Workspace::new();
+    let [program, catalog] = workspace.mock("mock").command();
+    let tokens = workspace.cli(&["list", "--tokens", "--json", "--", &program, &catalog]).json()["full"].take();
+    let summary = workspace.cli(&["lint", "--json", "--", &program, &catalog]).json()[0]["summary"].take();
+    assert_eq!(summary, format!("2 tools, {tokens} tokens"));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_runner_off_the_path_is_found_and_its_output_is_logged_without_secrets() {

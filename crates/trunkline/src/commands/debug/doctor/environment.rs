@@ -31,6 +31,18 @@ pub fn check(upstream: &Upstream, setup: &Setup, app: Option<Host>, report: &mut
         let message = format!("its folder {} does not exist", folder.display());
         return report.add(Level::Error, CHECK, message, "make it, or correct `cwd`");
     }
+    for path in process.sandbox.iter().flat_map(|plan| plan.read.iter().chain(&plan.write)).filter(|it| !it.exists()) {
+        let beside = path.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten();
+        let beside: Vec<_> = beside.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let message = format!("its sandbox cannot allow {}, which does not exist", path.display());
+        report.add(
+            Level::Warning,
+            CHECK,
+            message,
+            super::names::correction(&name, &beside, "make it, or correct `sandbox`"),
+        );
+    }
     let mut variables = environment::for_process(upstream, process, setup);
     let Some(found) = programs::find(command, folder, &variables) else {
         let fix = match command.as_str() {

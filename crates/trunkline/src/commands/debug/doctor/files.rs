@@ -1,47 +1,37 @@
 //! Why a server that is in a file may still not appear.
 
+use std::sync::Arc;
+
 use trunkline_gateway::Setup;
-use trunkline_gateway::config::{Document, project};
+use trunkline_gateway::config::Document;
 use trunkline_gateway::hosts::{self, Host};
 use trunkline_gateway::upstream::programs;
 
 use crate::commands::debug::finding::{Level, Report};
+use crate::commands::remedy;
 
-const CHECK: &str = "configuration";
+pub const CHECK: &str = "configuration";
 
-/// Reports on the files that have something to report.
-pub fn check(setup: &Setup, only: Option<Host>) -> Vec<Report> {
-    let mut reports = vec![own(setup, only)];
+/// Reports on the apps' files.
+pub fn of_apps(setup: &Setup, only: Option<Host>) -> Vec<Report> {
+    let mut reports = Vec::new();
     for host in Host::ALL.into_iter().filter(|host| only.is_none_or(|only| only == *host)) {
         reports.extend(host.files(&setup.surroundings).iter().map(|file| of_app(host, &file.path, setup)));
     }
-    reports.retain(|report| !report.findings.is_empty());
     reports
 }
 
-fn own(setup: &Setup, app: Option<Host>) -> Report {
-    let mut report = Report::on(setup.file.display().to_string());
+/// Notes the servers that are left out here.
+pub fn check_own(setup: &Arc<Setup>, app: Option<Host>, report: &mut Report) {
     if let Some(project) = setup.config.project.as_ref().filter(|project| !project.is_approved) {
-        let fix = format!("read it with `trunkline review`, then run `trunkline approve {}`", project::FILE);
-        report.add(Level::Warning, CHECK, format!("{} is not approved as it is now", project.file.display()), fix);
+        let message = format!("{} is not approved as it is now", project.file.display());
+        report.add(Level::Warning, CHECK, message, remedy::for_project());
     }
-    for (name, entry) in &setup.config.servers {
-        let lacking = app.filter(|app| entry.apps.as_ref().is_some_and(|apps| apps.iter().all(|it| it != app.name())));
-        if entry.disabled {
-            report.add(Level::Note, CHECK, format!("{name} is disabled"), "to use it, remove `disabled`");
-        } else if setup.upstream(name).is_none() && !entry.projects.is_empty() {
-            let message = format!("{name} is offered only in {}", entry.projects.join(", "));
-            report.add(Level::Note, CHECK, message, "run this there, or remove `projects`");
-        } else if let Some(app) = lacking {
-            report.add(
-                Level::Note,
-                CHECK,
-                format!("{name} is not given to {}", app.name()),
-                "add the app to its `apps`",
-            );
-        }
+    let app = app.map(Host::name);
+    let offered = setup.for_app(app, None, false);
+    for absence in setup.config.servers.keys().filter_map(|name| remedy::absent_server(&offered, name, app)) {
+        report.add(Level::Note, CHECK, absence.why, absence.fix);
     }
-    report
 }
 
 fn of_app(host: Host, file: &std::path::Path, setup: &Setup) -> Report {

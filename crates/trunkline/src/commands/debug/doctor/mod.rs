@@ -2,6 +2,7 @@
 
 mod environment;
 mod files;
+mod names;
 mod protocol;
 
 use std::process::ExitCode;
@@ -12,13 +13,14 @@ use clap::Args;
 use futures_util::StreamExt;
 use trunkline_gateway::apps::App;
 use trunkline_gateway::hosts::Host;
-use trunkline_gateway::upstream::{Instance, Upstream, log};
+use trunkline_gateway::upstream::{Instance, Upstream, Way, log};
 use trunkline_gateway::{Local, Setup};
 use trunkline_mcp::functions::Format;
 use trunkline_mcp::{Error, ErrorKind};
 
 use self::protocol::Audience;
 use super::finding::{Level, Report, conclude};
+use crate::commands::remedy;
 use crate::commands::setup::{AT_ONCE, app_name};
 use crate::session::{self, BareServer, Global};
 use crate::terminal::progress::Bar;
@@ -54,9 +56,14 @@ impl Doctor {
         let examinations = instances.iter().map(|instance| self.examine(instance, &setup));
         let mut reports: Vec<Report> = futures_util::stream::iter(examinations).buffered(AT_ONCE).collect().await;
         drop(bar);
-        let is_usual = global.config.is_none() && self.bare.url.is_none() && self.bare.command.is_empty();
-        if self.servers.is_empty() && is_usual {
-            reports.extend(files::check(&setup, self.app));
+        if self.servers.is_empty() && self.bare.url.is_none() && self.bare.command.is_empty() {
+            let (mut own, mut of_apps) = (Report::on(setup.file.display().to_string()), Vec::new());
+            if global.config.is_none() {
+                files::check_own(&setup, self.app, &mut own);
+                of_apps = files::of_apps(&setup, self.app);
+            }
+            names::check(&setup, &instances, &state.services.home, &mut own);
+            reports.extend([own].into_iter().chain(of_apps).filter(|report| !report.findings.is_empty()));
         }
         for finding in reports.iter_mut().flat_map(|report| &mut report.findings) {
             finding.message = setup.secrets.mask(&finding.message).into_owned();
@@ -79,6 +86,7 @@ impl Doctor {
                 let app = self.app.and_then(|host| App::named(host.name()));
                 let audience = Audience { app, provider: self.provider.as_deref().and_then(Format::named) };
                 protocol::check(instance, &running, began.elapsed(), audience, &mut report);
+                names::check_entry(instance, &mut report);
             }
         }
         protocol::check_output(&log.new_lines(), &mut report);
@@ -90,12 +98,12 @@ impl Doctor {
 /// Says why a server that looked fine did not start.
 fn explain(upstream: &Upstream, setup: &Setup, error: &Error, report: &mut Report) {
     let (name, why) = (shell_words::quote(&upstream.name), error.message());
-    let has_key = upstream.entry.headers.as_ref().is_some_and(|headers| !headers.is_empty());
     let (check, fix) = match (error.kind(), upstream.process()) {
-        (ErrorKind::Unauthorized, _) if has_key => {
-            ("authorisation", format!("renew the key in its `headers`, or remove it and run `trunkline login {name}`"))
+        (ErrorKind::Unauthorized, _) => ("authorisation", remedy::for_credentials(upstream)),
+        _ if matches!(upstream.way, Ok(Way::Docs(_))) => ("environment", "correct its `folder`".to_owned()),
+        _ if matches!(upstream.way, Ok(Way::OpenApi(_))) => {
+            ("connection", "check that `openapi` is the file or URL of an OpenAPI description".to_owned())
         }
-        (ErrorKind::Unauthorized, _) => ("authorisation", format!("run `trunkline login {name}`")),
         (_, None) => {
             let fix =
                 "check its `url`, which usually ends in /mcp, and that it can be reached; a proxy goes in HTTPS_PROXY";

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
+use trunkline_gateway::context::costs::as_shown;
 use trunkline_gateway::guard::schema::Schema;
 use trunkline_gateway::text::words;
+use trunkline_mcp::Object;
 use trunkline_mcp::functions::Rules;
 use trunkline_search::{Document, Index, count_tokens};
 
@@ -139,8 +141,8 @@ fn check_confusion(tools: &[Value], report: &mut Report) {
 }
 
 fn check_cost(tools: &[Value], report: &mut Report) {
-    let shown = |tool: &Value| serde_json::json!([tool["name"], tool["description"], tool["inputSchema"]]).to_string();
-    let mut costs: Vec<(usize, &str)> = tools.iter().map(|tool| (count_tokens(&shown(tool)), name_of(tool))).collect();
+    let cost = |tool: &Value| count_tokens(as_shown(&Object::of(tool).unwrap_or_default()).text());
+    let mut costs: Vec<(usize, &str)> = tools.iter().map(|tool| (cost(tool), name_of(tool))).collect();
     costs.sort_by(|one, other| other.cmp(one));
     let total: usize = costs.iter().map(|(cost, _)| cost).sum();
     report.summary = format!("{} tools, {total} tokens", tools.len());
