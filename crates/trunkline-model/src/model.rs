@@ -1,5 +1,7 @@
 //! One streamed reply.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -77,21 +79,34 @@ impl Model {
         functions: &[Function],
         hear: impl FnMut(&str),
     ) -> Result<Reply, String> {
-        self.reply_with(conversation, functions, ChatOptions::default(), hear).await
+        self.reply_with(conversation, functions, ChatOptions::default(), &self.target.endpoint(), hear).await
     }
 
+    /// `place` is where errors say that the model is. Its path may hold a secret, so a server is told only the origin.
     pub(crate) async fn reply_with(
         &self,
         conversation: &mut Conversation,
         functions: &[Function],
         options: ChatOptions,
+        place: &str,
         hear: impl FnMut(&str),
     ) -> Result<Reply, String> {
         let mut request = ChatRequest::new(conversation.messages.clone()).with_store(false);
         request.system = conversation.instructions.clone();
         request.tools = (!functions.is_empty()).then(|| functions.iter().map(|it| self.declare(it)).collect());
-        let end = self.stream(request, options, hear).await.map_err(|error| self.explain(&error))?;
-        let end = end.ok_or_else(|| format!("{} broke off its reply; try again", self.name()))?;
+        let has_streamed = Arc::new(AtomicBool::new(false));
+        let seen = has_streamed.clone();
+        let options =
+            options.with_raw_frame_fn(move |_, frame| _ = seen.fetch_or(!frame.data.is_empty(), Ordering::Relaxed));
+        let end = self.stream(request, options, hear).await.map_err(|error| self.explain(&error, place))?;
+        let end = end.ok_or_else(|| match has_streamed.load(Ordering::Relaxed) {
+            true => format!("{} broke off its reply; try again", self.name()),
+            false => self.no_reply(
+                place,
+                "its answer was no stream of events",
+                "Check the URL, and that the server can stream; a plain JSON reply is not read.",
+            ),
+        })?;
         let (content, usage) = (end.captured_content.unwrap_or_default(), end.captured_usage.unwrap_or_default());
         let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or(0);
         let calls = content.tool_calls().into_iter().map(|call| Call {
@@ -134,10 +149,13 @@ impl Model {
         Ok(None)
     }
 
-    fn explain(&self, error: &genai::Error) -> String {
+    fn explain(&self, error: &genai::Error, place: &str) -> String {
         let (why, advice) = match error {
             genai::Error::HttpError { status, body, .. } => {
                 let advice = match status.as_u16() {
+                    401 | 403 if self.target.key.is_none() => {
+                        "It was given no key. Use --key-variable NAME with --model, or set `trunkline.model.apiKey`."
+                    }
                     401 | 403 => "Check the API key.",
                     300..=399 | 404 => "Check the model's name and URL.",
                     408 | 429 | 500.. => "Try again later.",
@@ -146,7 +164,7 @@ impl Model {
                 (format!("it answered {status}: {}", body.trim()), advice)
             }
             genai::Error::WebStream { error, .. } => match error.downcast_ref::<genai::Error>() {
-                Some(inner) => return self.explain(inner),
+                Some(inner) => return self.explain(inner, place),
                 None => {
                     let causes = std::iter::successors(Some(&**error as &dyn std::error::Error), |it| it.source());
                     (
@@ -157,9 +175,13 @@ impl Model {
             },
             other => (other.to_string(), "Check that the URL speaks this format."),
         };
-        let why = self.target.key.iter().fold(why, |why, key| why.replace(key, "[key]"));
-        let (why, origin) =
-            (&why[..why.floor_char_boundary(ERROR_BYTES)], self.target.url.origin().ascii_serialization());
-        format!("the model {} at {origin} gave no reply: {why}\n{advice}", self.name())
+        self.no_reply(place, &why, advice)
+    }
+
+    fn no_reply(&self, place: &str, why: &str, advice: &str) -> String {
+        let masked = |text: &str| self.target.key.iter().fold(text.to_owned(), |text, key| text.replace(key, "[key]"));
+        let (place, why) = (masked(place), masked(why));
+        let why = &why[..why.floor_char_boundary(ERROR_BYTES)];
+        format!("the model {} at {place} gave no reply: {why}\n{advice}", self.name())
     }
 }

@@ -19,7 +19,10 @@ impl Model {
             .with_max_tokens(u32::try_from(request.max_tokens).unwrap_or(u32::MAX).min(most_tokens))
             .with_stop_sequences(stops.filter_map(|stop| Some(stop.as_str()?.to_owned())).collect());
         options.temperature = request.extra.get("temperature").and_then(|temperature| temperature.as_f64());
-        let reply = self.reply_with(&mut conversation, &[], options, |_| {}).await.map_err(Error::internal)?;
+        let reply = self
+            .reply_with(&mut conversation, &[], options, &self.target.origin(), |_| {})
+            .await
+            .map_err(Error::internal)?;
         let stop_reason = Some(if reply.is_cut_off { "maxTokens" } else { "endTurn" }.to_owned());
         Ok((Sampled { stop_reason, ..Sampled::new(self.name(), reply.text) }, reply.usage))
     }

@@ -64,6 +64,22 @@ impl Target {
         }
     }
 
+    pub fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
+    /// Where requests go, without the URL's password and query. The library does not tell.
+    pub fn endpoint(&self) -> String {
+        let path = match self.format {
+            Format::OpenAi => "chat/completions",
+            Format::OpenAiResponses => "responses",
+            Format::Anthropic => "messages",
+            Format::Gemini => &format!("models/{}:streamGenerateContent", self.name),
+            Format::GeminiInteractions => "interactions",
+        };
+        format!("{}{}{path}", self.origin(), self.url.path())
+    }
+
     pub fn is_local(&self) -> bool {
         match self.url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -15,7 +15,7 @@ const HELP: [(&str, &str); 8] = [
     ("/tools", "List the tools that the model is given"),
     ("/tokens", "Count the tokens used so far"),
     ("/clear", "Start a new conversation"),
-    ("/quit", "End"),
+    ("/quit, /exit", "End"),
 ];
 
 impl Host {

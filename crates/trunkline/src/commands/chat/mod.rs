@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
-use trunkline_gateway::Gateway;
 use trunkline_gateway::model::ModelSettings;
+use trunkline_gateway::{Gateway, Setup};
 use trunkline_mcp::protocol::names::method;
 use trunkline_mcp::{Client, Object};
 use trunkline_model::{Conversation, Model};
@@ -92,8 +92,16 @@ impl Chat {
         unless_stopped(once).await.unwrap_or(Ok(INTERRUPTED.into()))
     }
 
-    fn model(&self, gateway: &Gateway) -> Result<Model, Misuse> {
-        let setup = gateway.setup();
+    fn model(&self, setup: &Setup) -> Result<Model, Misuse> {
+        let is_unset = |name: &&String| setup.surroundings.variables.get(*name).is_none_or(String::is_empty);
+        if let Some(name) = self.key_variable.as_ref().filter(is_unset) {
+            // What was given may be the key itself, so it is repeated only if it looks like a name.
+            let is_name = name.chars().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_');
+            let name = if is_name { name.as_str() } else { "…" };
+            return Err(Misuse(format!(
+                "--key-variable {name} names no variable that is set; export the key in this shell, and give its variable's name"
+            )));
+        }
         let settings = match &self.model {
             // The configured key is for the configured URL.
             Some(_) => ModelSettings {
@@ -109,7 +117,7 @@ impl Chat {
     }
 
     async fn open(&self, gateway: &Gateway, as_json: bool) -> Result<Host> {
-        let (model, meter) = (Arc::new(self.model(gateway)?), Meter::default());
+        let (model, meter) = (Arc::new(self.model(&*gateway.unlock().await)?), Meter::default());
         let person = questions::person(&gateway.setup(), model.clone(), meter.clone(), self.yes);
         let local = gateway.entrance().for_chat().approving(self.yes).local(person).await?;
         let starting = Bar::start("Starting");
@@ -143,7 +151,7 @@ impl Host {
             }
             let reading = tokio::task::spawn_blocking(|| std::io::stdin().lines().next());
             let Some(line) = unless_stopped(reading).await else { return Ok(INTERRUPTED.into()) };
-            let Some(line) = line?.transpose()?.filter(|line| line.trim() != "/quit") else {
+            let Some(line) = line?.transpose()?.filter(|line| !matches!(line.trim(), "/quit" | "/exit")) else {
                 return Ok(ExitCode::SUCCESS);
             };
             // Ctrl-C ends only the turn. Any other signal to stop ends the chat.

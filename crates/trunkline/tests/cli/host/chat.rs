@@ -103,3 +103,29 @@ fn a_missing_or_unclear_model_is_wrong_use() {
     assert_mentions(&workspace.cli(&["chat", "Hi"]).failure(2), &["--model"]);
     assert_mentions(&workspace.cli(&["chat", "--model", "small", "Hi"]).failure(2), &["FORMAT:MODEL"]);
 }
+
+#[test]
+fn a_model_that_gives_no_reply_is_explained() {
+    let workspace = Workspace::new();
+    for (status, media_type, body, advice) in [
+        ("200 OK", "application/json", r#"{"choices":[{"message":{"content":"Hi"}}]}"#, "no stream of events"),
+        ("200 OK", "text/event-stream", "data: {\"choices\":[{\"delta\":{\"content\":\"H\"}}]}\n\n", "broke off"),
+        ("404 Not Found", "text/plain", "", "/chat/completions"),
+        ("401 Unauthorized", "text/plain", "", "--key-variable"),
+    ] {
+        let model = Scripted::new([response(status, media_type, body)]);
+        assert_mentions(&chat(&workspace, &model, &["Hi"], "").failure(1), &[advice]);
+    }
+    let model = Scripted::new([]);
+    assert_mentions(&chat(&workspace, &model, &["--key-variable", "NOPE", "Hi"], "").failure(2), &["NOPE", "export"]);
+    assert_eq!(chat(&workspace, &model, &[], "/exit\nUnheard\n").success(), "");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_key_may_be_in_the_keychain() {
+    let model = Scripted::new([says("Hello.")]);
+    let settings = json!({ "model": { "name": "small", "url": model.url, "apiKey": "${secret:key}" } });
+    crate::commands::with_keychain(json!({ "trunkline": settings }), "made-up-key").cli(&["chat", "Hi"]).success();
+    assert_mentions(&model.heads()[0], &["Bearer made-up-key"]);
+}
