@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
-use toml_edit::{DocumentMut, Item, TableLike};
+use toml_edit::{Decor, DocumentMut, Item, Table, TableLike};
 
 use super::{ConfigError, Document};
 
@@ -54,13 +54,20 @@ impl Editor {
             }
             Tree::Toml(root) => {
                 let parent = parents.iter().try_fold(root.as_table_mut() as &mut dyn TableLike, |table, key| {
-                    let mut new = toml_edit::Table::new();
+                    let mut new = Table::new();
                     new.set_implicit(true);
                     table.entry(key.as_ref()).or_insert(Item::Table(new)).as_table_like_mut()
                 });
                 if let Some((parent, value)) = parent.zip(toml_value(value)) {
                     let item = Item::Value(value).into_table().map_or_else(|item| item, Item::Table);
-                    parent.insert(key.as_ref(), item);
+                    match (parent.get_mut(key.as_ref()), item) {
+                        // The heading stays, with its place and the comments above it.
+                        (Some(Item::Table(old)), Item::Table(new)) => {
+                            old.clear();
+                            old.extend(new);
+                        }
+                        (_, item) => drop(parent.insert(key.as_ref(), item)),
+                    }
                 }
             }
         }
@@ -73,12 +80,7 @@ impl Editor {
                 let parent = parents.iter().fold(root.object_value(), |object, key| object?.object_value(key.as_ref()));
                 parent.and_then(|parent| parent.get(key.as_ref())).into_iter().for_each(|member| member.remove());
             }
-            Tree::Toml(root) => {
-                let parent = parents.iter().try_fold(root.as_table_mut() as &mut dyn TableLike, |table, key| {
-                    table.get_mut(key.as_ref())?.as_table_like_mut()
-                });
-                parent.map(|parent| parent.remove(key.as_ref()));
-            }
+            Tree::Toml(root) => drop(toml_remove(root, parents, key.as_ref())),
         }
     }
 
@@ -145,6 +147,63 @@ fn json_value(value: &Value) -> CstInputValue {
         Value::Object(all) => {
             CstInputValue::Object(all.iter().map(|(key, it)| (key.clone(), json_value(it))).collect())
         }
+    }
+}
+
+/// Comments that a blank line parts from what is removed are about something else, and move to the next heading.
+fn toml_remove(root: &mut DocumentMut, parents: &[impl AsRef<str>], key: &str) -> Option<Item> {
+    // Only tables that have been read know their place.
+    *root = root.to_string().parse().ok()?;
+    let (mut parent, mut place) = (root.as_item_mut(), None);
+    for key in parents {
+        parent = parent.as_table_like_mut()?.get_mut(key.as_ref())?;
+        place = parent.as_table().and_then(Table::position).or(place);
+    }
+    let parent = parent.as_table_like_mut()?;
+    let mut comments = vec![(place, detached_comments(prefix_of(parent.key(key)?.leaf_decor())))];
+    let mut removed = parent.remove(key)?;
+    each_heading(&mut removed, &mut |it| comments.push((it.position(), detached_comments(prefix_of(it.decor())))));
+    let mut places = Vec::new();
+    each_heading(root.as_item_mut(), &mut |table| places.push(table.position()));
+    comments.sort();
+    for (place, text) in comments.into_iter().rev().filter(|(_, text)| text.contains('#')) {
+        let before = |rest: &str| format!("{text}{}", rest.trim_start_matches(['\r', '\n']));
+        match places.iter().filter(|other| **other > place).min() {
+            Some(next) => each_heading(root.as_item_mut(), &mut |table| {
+                if table.position() == *next {
+                    let prefix = before(prefix_of(table.decor()));
+                    table.decor_mut().set_prefix(prefix);
+                }
+            }),
+            None => root.set_trailing(before(root.trailing().as_str().unwrap_or_default())),
+        }
+    }
+    Some(removed)
+}
+
+fn prefix_of(decor: &Decor) -> &str {
+    decor.prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default()
+}
+
+/// The lines up to the last blank one.
+fn detached_comments(prefix: &str) -> String {
+    let lines: Vec<&str> = prefix.split_inclusive('\n').collect();
+    let last = lines.iter().rposition(|line| line.ends_with('\n') && line.trim().is_empty());
+    last.map(|last| lines[..=last].concat()).unwrap_or_default()
+}
+
+/// Visits each table below `item`, and `item` itself, that is written with a heading.
+fn each_heading(item: &mut Item, visit: &mut impl FnMut(&mut Table)) {
+    let tables: Vec<&mut Table> = match item {
+        Item::Table(table) => vec![table],
+        Item::ArrayOfTables(tables) => tables.iter_mut().collect(),
+        _ => return,
+    };
+    for table in tables {
+        if !table.is_implicit() && !table.is_dotted() {
+            visit(table);
+        }
+        table.iter_mut().for_each(|(_, item)| each_heading(item, visit));
     }
 }
 
