@@ -118,8 +118,11 @@ impl Document {
             return Err(self.no_servers());
         }
         let servers: IndexMap<String, ServerEntry> = self.typed(list)?;
+        let oauth = super::OAuthSettings::defaults();
+        let oauth_keys: Vec<&str> = oauth.keys().map(String::as_str).collect();
         for name in servers.keys() {
             self.refuse_near_misses(&[list, name], ServerEntry::KEYS)?;
+            self.refuse_near_misses(&[list, name, "oauth"], &oauth_keys)?;
         }
         Ok(servers)
     }

@@ -170,6 +170,12 @@ impl ServerEntry {
         }
         let env = self.env.iter_mut().flatten().filter_map(|(name, value)| Some((name, value.as_mut()?)));
         env.chain(self.headers.iter_mut().flatten()).for_each(|(name, value)| visit(name, &mut value.0));
+        if let Some(super::OAuthChoice::Settings(oauth)) = &mut self.oauth {
+            oauth.client_secret.iter_mut().for_each(|text| visit("clientSecret", text));
+            let plain =
+                [&mut oauth.client_id, &mut oauth.private_key_file, &mut oauth.client_metadata_url, &mut oauth.issuer];
+            plain.into_iter().flatten().for_each(|text| visit("", text));
+        }
     }
 
     /// What its `${NAME}`s name, without defaults.
@@ -184,6 +190,10 @@ impl ServerEntry {
         let (mut all, usual) = (serde_json::json!(self), serde_json::json!(ServerEntry::default()));
         if let Value::Object(members) = &mut all {
             members.retain(|key, value| *value != usual[key] && (key == "sandbox" || *value != serde_json::json!({})));
+        }
+        if let Some(Value::Object(oauth)) = all.get_mut("oauth") {
+            let usual = super::OAuthSettings::defaults();
+            oauth.retain(|key, value| usual.get(key) != Some(value));
         }
         all
     }

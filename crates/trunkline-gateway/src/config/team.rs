@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use crate::Setup;
 
@@ -35,7 +36,8 @@ pub enum OAuthChoice {
     Settings(Box<OAuthSettings>),
 }
 
-/// Unknown keys are let pass, since apps' own files have an `oauth` too.
+/// How to sign in to a server.
+// Unknown keys are let pass here, since apps' own files have an `oauth` too. `Document::servers` finds the slips.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct OAuthSettings {
@@ -81,6 +83,13 @@ impl OAuthChoice {
             OAuthChoice::Switch(is_on) => is_on.then(OAuthSettings::default),
             OAuthChoice::Settings(settings) => Some((**settings).clone()),
         }
+    }
+}
+
+impl OAuthSettings {
+    /// Each key, with the value that it has when it is left out.
+    pub(super) fn defaults() -> Map<String, Value> {
+        json!(OAuthSettings::default()).as_object().cloned().unwrap_or_default()
     }
 }
 

@@ -27,6 +27,8 @@ const SPELLINGS: [(&str, &[&str]); 11] = [
 /// In an app's file these mean something else, or would loosen the guard unseen.
 const NOT_FROM_APPS: [&str; 7] = ["trust", "oauth", "inheritEnv", "prefix", "apps", "projects", "openapi"];
 const SWITCHES: [(&str, bool); 3] = [("disabled", true), ("enabled", false), ("isActive", false)];
+const OWN_OAUTH: &str = "the app has OAuth settings for it; move them to the server's `oauth` in Trunkline's \
+                         configuration, run `trunkline login` for it, then connect again";
 
 pub(super) fn strings(list: &Value) -> Vec<String> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
@@ -150,7 +152,7 @@ fn obstacle(raw: &Value, host: Option<Host>) -> Option<String> {
     let asks = raw["tools"].as_object().is_some_and(|all| all.values().any(|it| it["approval_mode"] == "prompt"));
     let reasons = [
         (!raw["headersHelper"].is_null(), "the app runs a command to get its headers"),
-        (raw["auth"].is_object() || (host.is_some() && raw["oauth"].is_object()), "the app has OAuth settings for it"),
+        (raw["auth"].is_object() || (host.is_some() && raw["oauth"].is_object()), OWN_OAUTH),
         (!raw["authProviderType"].is_null(), "the app signs in for it"),
         (asks || raw["default_tools_approval_mode"] == "prompt", "the app is set to ask before its tools run"),
     ];
