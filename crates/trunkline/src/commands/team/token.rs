@@ -3,6 +3,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use jiff::{SignedDuration, Timestamp};
+use trunkline_gateway::config::Settings;
+use trunkline_gateway::hosts::Host;
 use trunkline_gateway::{Store, access};
 use trunkline_mcp::Json;
 
@@ -55,7 +57,10 @@ impl Token {
         let gateway = global.gateway(&BareServer::default()).await?;
         let store = &gateway.services().store;
         match self.action.unwrap_or(Action::List) {
-            Action::Create(create) => create.run(store, global.json).await?,
+            Action::Create(create) => {
+                create.check_names(&gateway.setup().settings)?;
+                create.run(store, global.json).await?
+            }
             Action::List => list(store, global.json).await?,
             Action::Revoke { name } if access::revoke_token(store, &name).await? => {
                 terminal::print(format_args!("Revoked {name}."))?
@@ -71,6 +76,22 @@ impl Token {
 }
 
 impl Create {
+    /// A profile must exist. An app may have any name, so one that is nearly a known app's is only warned of.
+    fn check_names(&self, Settings { profiles, .. }: &Settings) -> Result<(), Misuse> {
+        if let Some(name) = self.profile.as_ref().filter(|name| !profiles.contains_key(*name)) {
+            return Err(Misuse(trunkline_gateway::unknown("profile", name, profiles.keys()).to_string()));
+        }
+        if let Some(app) = self.app.as_ref().filter(|app| Host::named(app).is_none() && !profiles.contains_key(*app))
+            && let Some(meant) = trunkline_gateway::nearest(app, Host::ALL.map(Host::name), 1).first()
+        {
+            terminal::note(format_args!(
+                "{app:?} is no known app, so the token gets none of the servers and rules of {meant}. \
+                 If you meant {meant}, revoke the token and create it again."
+            ));
+        }
+        Ok(())
+    }
+
     async fn run(self, store: &Store, as_json: bool) -> Result<()> {
         let Create { name, person, mine, app, profile, days } = self;
         if access::list_tokens(store).await?.iter().any(|token| token.name == name) {
