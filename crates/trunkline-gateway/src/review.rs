@@ -5,7 +5,7 @@ use std::io;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::config::Class;
+use crate::config::{Class, OAuthChoice, ServerEntry};
 use crate::guard::approval::{Approvals, Pending, Reason};
 use crate::guard::policy::Who;
 use crate::guard::subject::{Kind, Subject, class_of};
@@ -108,6 +108,26 @@ impl Gateway {
             review.grants.extend(grants.map(|(server, tool)| tool.map_or(server, |tool| shown_name(upstream, &tool))));
         }
         Ok(review)
+    }
+
+    /// Ends everyone's grants and logins at a server that is being removed.
+    pub async fn forget_server(&self, name: &str, mut entry: ServerEntry) -> io::Result<()> {
+        let (services, setup) = (self.services(), self.setup());
+        Approvals(&services.store).revoke_server(&entry.scope, name).await?;
+        // A login is found without these, and this shell may lack their variables.
+        entry.headers = None;
+        if let Some(OAuthChoice::Settings(oauth)) = &mut entry.oauth {
+            (oauth.client_secret, oauth.private_key_file) = (None, None);
+        }
+        let upstream = Upstream::new(name.to_owned(), name.to_owned(), entry, &setup.surroundings);
+        for person in services.store.owners("login").await? {
+            match crate::login::account(&upstream, &setup, services, &person) {
+                Ok(Some(account)) => drop(account.sign_out().await.map_err(io::Error::other)?),
+                Ok(None) => {}
+                Err(error) => tracing::warn!("a login at {name} may be left: {error}"),
+            }
+        }
+        Ok(())
     }
 
     /// Passes a verdict on a pending call's id, a tool or a server, and says what came of it. `None` if nothing has

@@ -238,6 +238,19 @@ impl<'a> Approvals<'a> {
         Ok(keys.filter(|key| key.0 == scope).map(|(_, server, tool)| (server, tool)).collect())
     }
 
+    /// Drops everyone's grants for a server, and the calls that wait for it.
+    pub async fn revoke_server(self, scope: &str, server: &str) -> io::Result<()> {
+        for person in self.0.owners("grant").await? {
+            for (_, tool) in self.grants(&person, scope).await?.iter().filter(|(name, _)| name == server) {
+                self.revoke(&person, scope, server, tool.as_deref()).await?;
+            }
+        }
+        for call in self.pending().await?.iter().filter(|call| call.scope == scope && call.server == server) {
+            self.take_pending(call.id()).await?;
+        }
+        Ok(())
+    }
+
     pub async fn revoke(self, person: &str, scope: &str, server: &str, tool: Option<&str>) -> io::Result<()> {
         self.0.shelf("grant", person).take::<Grant>(&grant_name(scope, server, tool)).await.map(drop)
     }

@@ -66,6 +66,13 @@ impl Store {
         Shelf { store: self, kind, owner, expires: NEVER }
     }
 
+    /// All who have records of a kind.
+    pub async fn owners(&self, kind: &'static str) -> io::Result<Vec<String>> {
+        let query = sqlx::query("SELECT DISTINCT owner FROM records WHERE kind = $1").bind(kind);
+        let rows = self.answer(query.fetch_all(&self.pool)).await?;
+        rows.iter().map(|row| row.try_get("owner").map_err(failed)).collect()
+    }
+
     /// Deletes what has expired.
     pub async fn sweep(&self) -> io::Result<()> {
         self.answer(sqlx::query("DELETE FROM records WHERE expires <= $1").bind(now()).execute(&self.pool))
