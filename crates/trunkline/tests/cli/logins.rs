@@ -45,6 +45,15 @@ async fn refusal(client: &Client) -> String {
 }
 
 #[tokio::test]
+async fn removing_a_server_ends_its_login() {
+    let (workspace, server) = workspace();
+    sign_in(&workspace, "work", false).await;
+    workspace.cli(&["remove", "work"]).success();
+    workspace.configure(json!({ "work": server.entry() }));
+    assert_eq!(workspace.cli(&["logout", "work"]).success(), "There was no login at work.\n");
+}
+
+#[tokio::test]
 async fn running_gateways_pick_up_a_login_and_a_logout_and_each_name_is_an_account() {
     let (workspace, server) = workspace();
     let client = workspace.connect(app(Era::Modern)).await;

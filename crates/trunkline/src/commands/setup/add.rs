@@ -1,3 +1,4 @@
+use std::path::{self, Path};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -6,6 +7,7 @@ use serde_json::json;
 use trunkline_gateway::config::{Sandbox, ServerEntry, Text};
 use trunkline_gateway::hosts::Host;
 use trunkline_gateway::sandbox;
+use trunkline_gateway::secrets::is_secret_name;
 
 use super::own::{Own, target};
 use super::registry::{Answers, Place, install};
@@ -13,17 +15,23 @@ use super::{confirm, fill, say};
 use crate::session::Global;
 use crate::{Misuse, terminal};
 
-/// Add a server: by command, by URL, or by its name in the MCP Registry
+/// Add a server: by command, by URL, by an OpenAPI description, or by its name in the MCP Registry
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  trunkline add files -- npx -y @modelcontextprotocol/server-filesystem .\n  trunkline add tickets https://tickets.example.com/mcp --header 'Authorization: Bearer ${TICKETS_TOKEN}'\n  trunkline add com.example/weather --set WEATHER_KEY=…"
+    after_help = "Examples:\n  trunkline add files -- npx -y @modelcontextprotocol/server-filesystem .\n  trunkline add tickets https://tickets.example.com/mcp --header 'Authorization: Bearer ${TICKETS_TOKEN}'\n  trunkline add shop --openapi shop.yaml\n  trunkline add com.example/weather --set WEATHER_KEY=…"
 )]
 pub struct Add {
     /// What to call it; or alone, its name in the registry, perhaps with @VERSION
     name: String,
-    /// The URL of a remote server
+    /// The URL of a remote server, or the base URL of an API
     #[arg(conflicts_with = "command")]
     url: Option<String>,
+    /// The rest of a command that lacks its --, taken only to say so
+    #[arg(hide = true)]
+    stray: Vec<String>,
+    /// The OpenAPI description of an HTTP API, whose operations become tools
+    #[arg(long, value_name = "FILE_OR_URL", conflicts_with = "command")]
+    openapi: Option<String>,
     /// A variable to set for it
     #[arg(long, short, value_name = "NAME=VALUE", value_parser = pair::<'='>)]
     env: Vec<(String, String)>,
@@ -66,7 +74,7 @@ fn pair<const JOINT: char>(text: &str) -> Result<(String, String), String> {
 impl Add {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let mut own = Own::open(global)?;
-        let is_from_registry = self.url.is_none() && self.command.is_empty();
+        let is_from_registry = self.url.is_none() && self.openapi.is_none() && self.command.is_empty();
         let (name, mut entry) = if is_from_registry { self.look_up(&mut own)? } else { self.given()? };
         if own.servers.contains_key(&name) {
             return Err(Misuse(format!("there is a server called {name:?}; remove it, or choose another name")).into());
@@ -87,7 +95,8 @@ impl Add {
             }
             confirm(self.yes)?;
         }
-        own.servers.insert(name.clone(), entry);
+        self.warn_of_slips();
+        own.insert(&name, entry);
         own.save()?;
         say(global, format_args!("Added {name} to {}.", own.file.display()))?;
         let outcomes = fill::catalogs(global, if self.no_start { &[] } else { std::slice::from_ref(&name) }).await?;
@@ -98,13 +107,52 @@ impl Add {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn given(&self) -> Result<(String, ServerEntry), Misuse> {
-        if let Some(word) = self.url.as_ref().filter(|url| !url.contains("://") && !url.starts_with("${")) {
-            return Err(Misuse(format!("{word:?} is no URL; put -- in front of a command")));
-        }
+    fn given(&self) -> Result<(String, ServerEntry)> {
+        self.refuse_misuse()?;
         let args = Some(self.command.iter().skip(1).cloned().map(Text).collect::<Vec<_>>()).filter(|it| !it.is_empty());
-        let (url, command) = (self.url.clone(), self.command.first().cloned());
-        Ok((self.name.clone(), ServerEntry { url, command, args, ..ServerEntry::default() }))
+        // A bare name is looked for on the PATH, also where it begins a whole command line.
+        let is_path = |word: &str| {
+            let program = if Path::new(word).is_file() { word } else { word.split(' ').next().unwrap_or(word) };
+            program.contains(path::is_separator)
+        };
+        let command = self.command.first().map(|it| if is_path(it) { anchored(it) } else { Ok(it.clone()) });
+        let (command, openapi) = (command.transpose()?, self.openapi.as_deref().map(anchored).transpose()?);
+        Ok((self.name.clone(), ServerEntry { url: self.url.clone(), command, args, openapi, ..ServerEntry::default() }))
+    }
+
+    fn refuse_misuse(&self) -> Result<(), Misuse> {
+        let reason = if let Some(word) = self.url.as_ref().filter(|url| !url.contains("://") && !url.starts_with("${"))
+        {
+            format!("{word:?} is no URL; put -- in front of a command, as in `trunkline add {} -- {word} …`", self.name)
+        } else if let Some(word) = self.stray.first() {
+            format!("{word:?} follows the URL, and belongs to no option; quote a value that has spaces")
+        } else if !self.command.is_empty() && !self.header.is_empty() {
+            "--header is for a server at a URL; give a command its keys with --env NAME=VALUE".to_owned()
+        } else if self.command.is_empty() && !self.env.is_empty() {
+            "--env is for a server that a command starts; give one at a URL its keys with --header".to_owned()
+        } else if let Some(file) = self.openapi.as_ref().filter(|it| is_plain_path(it) && !Path::new(it).is_file()) {
+            format!("there is no file {file:?}; give --openapi a description's file, or its whole URL")
+        } else {
+            return Ok(());
+        };
+        Err(Misuse(reason))
+    }
+
+    /// What may be meant, but seldom is.
+    fn warn_of_slips(&self) {
+        for (name, value) in self.header.iter().chain(&self.env).filter(|(name, _)| is_secret_name(name)) {
+            if matches!(&*value.trim().to_lowercase(), "" | "bearer" | "basic" | "token") {
+                terminal::note(format_args!(
+                    "{name} has no key in it. If your shell replaced a variable that is not set, \
+                     remove the server and add it again with '${{NAME}}' in single quotes."
+                ));
+            }
+        }
+        for word in self.command.iter().skip(1).filter(|it| Path::new(it).is_relative() && Path::new(it).is_file()) {
+            terminal::note(format_args!(
+                "{word} is a file in this folder, but the server starts in the app's; give its full path, or set `cwd`."
+            ));
+        }
     }
 
     fn look_up(&self, own: &mut Own) -> Result<(String, ServerEntry)> {
@@ -124,6 +172,17 @@ impl Add {
         own.keys = answers.secrets;
         Ok((self.alias.clone().unwrap_or_else(|| server.short_name()), entry))
     }
+}
+
+/// Whether a text is a path as it stands, and no URL and nothing that the gateway expands.
+fn is_plain_path(text: &str) -> bool {
+    !text.starts_with(['~', '$']) && !text.contains("://")
+}
+
+/// A path that holds in whichever folder an app starts the gateway.
+fn anchored(text: &str) -> std::io::Result<String> {
+    let is_relative = is_plain_path(text) && Path::new(text).is_relative();
+    Ok(if is_relative { path::absolute(text)?.display().to_string() } else { text.to_owned() })
 }
 
 fn show_plan(global: &Global, name: &str, entry: &ServerEntry) -> std::io::Result<()> {

@@ -4,12 +4,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Map, Value, json};
-use trunkline_gateway::config::{Action, Config, ConfigError, Document, Kind, ServerEntry};
-use trunkline_gateway::hosts::{self, AppFile, Found, Host, Listing};
+use trunkline_gateway::config::{Config, ConfigError, Document, Kind, ServerEntry};
+use trunkline_gateway::hosts::{AppFile, Host};
 use trunkline_gateway::upstream::environment::is_withheld;
 use trunkline_gateway::{Setup, home};
 
 use super::own::{Arrival, Own, target};
+use super::source::{Source, Taken};
 use super::{confirm, fill, say};
 use crate::session::Global;
 use crate::terminal;
@@ -39,81 +40,6 @@ pub struct Import {
     yes: bool,
 }
 
-/// One file's servers.
-pub struct Source {
-    pub host: Option<Host>,
-    pub file: AppFile,
-    pub listing: Listing,
-}
-
-/// A server that has been taken in.
-pub struct Taken<'a> {
-    pub found: &'a Found,
-    pub name: String,
-    pub arrival: Arrival,
-    /// Why the app is better off with its own entry.
-    pub obstacle: Option<String>,
-}
-
-impl Source {
-    fn of(document: &Document, host: Option<Host>, file: AppFile) -> Result<Source, ConfigError> {
-        let mut listing = hosts::read(document, host)?;
-        for found in &mut listing.servers {
-            found.entry.projects.extend(file.project.iter().map(|folder| folder.display().to_string()));
-        }
-        Ok(Source { host, file, listing })
-    }
-
-    /// An app's files. A project's may be a stranger's, so they are taken only where the person sees the plan, says
-    /// yes beforehand, or has taken these very entries before.
-    pub fn all_of(host: Host, own: &Own, is_agreed: bool) -> Vec<Result<Source, ConfigError>> {
-        let take = |file: AppFile| {
-            let source =
-                Document::read(&file.path).and_then(|document| Source::of(&document, Some(host), file.clone()));
-            let is_unchanged = |source: &Source| source.listing.servers.iter().all(|it| own.has_imported(it, host));
-            let is_known = || own.has_imported_from(&file.path) && source.as_ref().is_ok_and(is_unchanged);
-            let is_taken = file.project.is_none() || is_agreed || terminal::is_interactive() || is_known();
-            if !is_taken {
-                terminal::note(format_args!("{} is a project's file; add --yes to take it too.", file.path.display()));
-            }
-            is_taken.then_some(source)
-        };
-        host.files(&own.around).into_iter().filter_map(take).collect()
-    }
-
-    /// Whether the app has the gateway, in this file or in one of the person's.
-    fn is_connected(&self, own: &Own) -> bool {
-        let listing = |file: &PathBuf| hosts::read(&Document::read(file)?, self.host);
-        let files = self.host.map(|host| host.own_files(&own.around)).unwrap_or_default();
-        self.listing.gateway.is_some() || files.iter().any(|file| listing(file).is_ok_and(|it| it.gateway.is_some()))
-    }
-
-    /// Adds its servers to the configuration, with the app's rules for them.
-    pub fn take(&self, own: &mut Own) -> Vec<Taken<'_>> {
-        let is_connected = self.is_connected(own);
-        let take = |found| {
-            let (found, host): (&Found, _) = (found, self.host);
-            let permissions = host.map(|host| host.permissions(found, &own.around)).unwrap_or_default();
-            let mut adopted = found.clone();
-            adopted.entry.disabled |= permissions.is_declined;
-            let (name, arrival) = own.adopt(&adopted, host);
-            let mut obstacle = found.obstacle.clone().or(permissions.obstacle);
-            found.approved.iter().for_each(|tools| own.add_rule(host, &name, tools, Action::Allow));
-            for rule in permissions.rules {
-                if rule.is_everywhere || !found.entry.projects.is_empty() {
-                    own.add_rule(host, &name, &rule.tools, rule.action);
-                } else if rule.action != Action::Allow {
-                    obstacle = Some(format!("{} restricts it in one project only", rule.file.display()));
-                }
-            }
-            // An app that is connected would get the server twice, until `connect` takes its own entry away.
-            host.filter(|_| !is_connected).inspect(|host| own.share(&name, *host, true));
-            Taken { found, name, arrival, obstacle }
-        };
-        self.listing.servers.iter().map(take).collect()
-    }
-}
-
 impl Import {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let mut own = Own::open(global)?;
@@ -127,9 +53,11 @@ impl Import {
                 continue;
             }
             say(global, source.file.path.display())?;
-            for Taken { found, name, arrival, obstacle } in source.take(&mut own) {
+            for taken in source.take(&mut own)? {
+                let (change, Taken { found, name, arrival, obstacle }) = (taken.change(), taken);
                 let shown = if self.show_secrets { found.entry.clone() } else { own.masked(&found.entry) };
                 say(global, format_args!("  {}", planned(&found.name, &name, arrival, &shown)))?;
+                change.iter().try_for_each(|change| say(global, format_args!("    {change}")))?;
                 obstacle
                     .iter()
                     .try_for_each(|why| say(global, format_args!("    `connect` will leave it direct: {why}")))?;
@@ -203,7 +131,8 @@ fn unwrapped(text: &str) -> String {
 
 fn planned(given: &str, name: &str, arrival: Arrival, entry: &ServerEntry) -> String {
     let start = match arrival {
-        Arrival::New => format!("add {name}"),
+        Arrival::New | Arrival::Parted { .. } => format!("add {name}"),
+        Arrival::Updated => format!("update {name}"),
         Arrival::Merged if given == name => format!("keep {name}, which is here already"),
         Arrival::Merged => format!("keep {name}, which is the same as {given}"),
         Arrival::Conflict => format!("add {name}, as a different server is called {given}"),

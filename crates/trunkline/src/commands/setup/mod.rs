@@ -8,6 +8,7 @@ mod own;
 pub mod project;
 mod registry;
 mod remove;
+mod source;
 
 use std::process::ExitCode;
 
@@ -25,7 +26,7 @@ pub enum Command {
     Import(import::Import),
     Connect(connect::Connect),
     Disconnect(connect::Disconnect),
-    Add(add::Add),
+    Add(Box<add::Add>),
     Remove(remove::Remove),
     Registry(registry::Search),
 }
@@ -37,7 +38,7 @@ impl Command {
             Command::Connect(command) => command.run(global).await,
             Command::Disconnect(command) => command.run(global).await,
             Command::Add(command) => command.run(global).await,
-            Command::Remove(command) => command.run(global),
+            Command::Remove(command) => command.run(global).await,
             Command::Registry(command) => command.run(global),
         }
     }

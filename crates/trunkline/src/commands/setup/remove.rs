@@ -4,10 +4,10 @@ use anyhow::Result;
 use clap::Args;
 
 use super::own::Own;
-use crate::session::Global;
+use crate::session::{BareServer, Global};
 use crate::{Misuse, terminal};
 
-/// Remove servers, with their stored keys and the rules that allow them
+/// Remove servers, with their stored keys, logins and grants, and the rules that allow them
 #[derive(Args)]
 #[command(after_help = "Example:\n  trunkline remove files")]
 pub struct Remove {
@@ -16,10 +16,19 @@ pub struct Remove {
 }
 
 impl Remove {
-    pub fn run(self, global: &Global) -> Result<ExitCode> {
+    pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let mut own = Own::open(global)?;
         if let Some(name) = self.names.iter().find(|name| !own.servers.contains_key(*name)) {
             return Err(Misuse(trunkline_gateway::unknown("server", name, own.servers.keys()).to_string()).into());
+        }
+        // First, so that an interruption leaves nothing for a later server of the name to inherit.
+        let gateway = global.gateway(&BareServer::default()).await?;
+        for name in &self.names {
+            let mut entry = own.revealed(&own.servers[name]);
+            if let Some(loaded) = gateway.setup().config.servers.get(name).filter(|_| global.config.is_some()) {
+                entry.scope.clone_from(&loaded.scope);
+            }
+            gateway.forget_server(name, entry).await?;
         }
         own.servers.retain(|name, _| !self.names.contains(name));
         own.save()?;

@@ -103,3 +103,73 @@ fn an_install_is_pinned_asks_first_and_keeps_its_key_apart() {
     assert_eq!(servers["tides"]["sandbox"].is_object(), trunkline_gateway::sandbox::check_support(true).is_ok());
     assert_eq!(servers["far"], json!({ "url": "http://localhost/red/sse", "type": "sse" }));
 }
+
+#[test]
+fn relative_paths_are_made_absolute() {
+    let workspace = Workspace::new();
+    workspace.write("shop.yaml", "");
+    let full = |name: &str| workspace.path("").canonicalize().unwrap().join(name);
+    let cases = [
+        (&["--", "./srv", "."][..], json!({ "command": full("srv"), "args": ["."] })),
+        (&["--", "~/srv"], json!({ "command": "~/srv" })),
+        (&["--", "npx @example/srv"], json!({ "command": "npx @example/srv" })),
+        (&["--openapi", "shop.yaml"], json!({ "openapi": full("shop.yaml") })),
+        (
+            &["http://localhost/v2", "--openapi", "http://localhost/shop.yaml"],
+            json!({ "url": "http://localhost/v2", "openapi": "http://localhost/shop.yaml" }),
+        ),
+    ];
+    for (words, expected) in cases {
+        workspace.cli(&[&["add", "s", "--no-start"], words].concat()).success();
+        assert_eq!(own(&workspace)["mcpServers"]["s"], expected);
+        workspace.cli(&["remove", "s"]).success();
+    }
+}
+
+/// What a command that succeeds warns of.
+fn warnings(workspace: &Workspace, words: &[&str]) -> String {
+    let output = workspace.command(words).output().unwrap();
+    assert!(output.status.success());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[test]
+fn slips_in_an_add_are_named() {
+    let workspace = Workspace::new();
+    let cases = [
+        (&["npx", "-y", "foo"][..], "add s -- npx"),
+        (&["node", "server.js"], "add s -- node"),
+        (&["-H", "A: b", "--", "srv"], "--env"),
+        (&["http://localhost/", "-e", "A=b"], "--header"),
+        (&["--openapi", "none.yaml"], "no file"),
+    ];
+    for (words, advice) in cases {
+        assert_mentions(&workspace.cli(&[&["add", "s", "--no-start"], words].concat()).failure(2), &[advice]);
+    }
+    let add = ["add", "s", "http://localhost/", "--no-start", "-H", "Authorization: Bearer "];
+    assert_mentions(&warnings(&workspace, &add), &["Authorization has no key"]);
+}
+
+#[test]
+fn slips_in_a_token_are_named() {
+    let workspace = Workspace::new();
+    workspace.configure_with(json!({}), json!({ "profiles": { "reading": {} } }));
+    assert_mentions(&workspace.cli(&["token", "create", "a", "--profile", "readng"]).failure(2), &["mean reading"]);
+    assert_mentions(&warnings(&workspace, &["token", "create", "a", "--app", "cursr"]), &["meant cursor"]);
+    assert_eq!(warnings(&workspace, &["token", "create", "b", "--app", "billing-bot"]), "");
+}
+
+#[test]
+fn a_later_server_of_the_name_inherits_no_grant() {
+    let (workspace, mock) = Workspace::with_mock();
+    let grants = || workspace.cli(&["review", "--json"]).json()["grants"].clone();
+    workspace.cli(&["list"]).success();
+    workspace.cli(&["approve", "mock", "--always"]).success();
+    assert_eq!(grants(), json!(["mock"]));
+    let policy = json!([{ "tool": "mock__write", "action": "allow" }, { "tool": "mock__look", "action": "deny" }]);
+    workspace.configure_with(json!({ "mock": mock.entry() }), json!({ "policy": policy }));
+    workspace.cli(&["remove", "mock"]).success();
+    assert_eq!(own(&workspace)["trunkline"]["policy"], json!([policy[1]]));
+    workspace.configure(json!({ "mock": mock.entry() }));
+    assert_eq!(grants(), json!([]));
+}

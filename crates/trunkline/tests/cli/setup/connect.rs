@@ -269,3 +269,86 @@ async fn apps_at_one_url_have_their_own_tokens_and_share_a_process() {
     })
     .await;
 }
+
+const CURSOR: &str = "home/.cursor/mcp.json";
+
+#[test]
+fn connecting_again_keeps_the_profile_and_what_was_added_by_hand() {
+    let workspace = Workspace::new();
+    workspace.configure_with(json!({}), json!({ "profiles": { "reading": {} } }));
+    workspace.write(CURSOR, filled(PLAIN, &workspace.mock("mock")));
+    workspace.cli(&["connect", "cursor", "--profile", "reading"]).success();
+    let mut file = json_in(&workspace, CURSOR);
+    file["mcpServers"]["trunkline"]["env"]["MY_VAR"] = json!("1");
+    file["mcpServers"]["trunkline"]["timeout"] = json!(90);
+    workspace.write(CURSOR, file.to_string());
+    assert!(!workspace.cli(&["connect", "cursor"]).success().contains("changes"));
+    assert_eq!(json_in(&workspace, CURSOR), file);
+
+    let plan = workspace.cli(&["connect", "cursor", "--no-profile"]).success();
+    assert_mentions(&plan, &[r#"set args to ["serve","--app","cursor"]"#]);
+    file["mcpServers"]["trunkline"]["args"] = json!(["serve", "--app", "cursor"]);
+    assert_eq!(json_in(&workspace, CURSOR), file);
+    assert_eq!(workspace.cli(&["disconnect", "cursor"]).success().lines().count(), 1);
+}
+
+#[test]
+fn a_url_keeps_the_profile_and_a_disconnect_restores_the_permissions() {
+    use std::os::unix::fs::PermissionsExt;
+    let workspace = Workspace::new();
+    workspace.configure_with(json!({}), json!({ "profiles": { "reading": {} } }));
+    workspace.write(CURSOR, "{}");
+    std::fs::set_permissions(workspace.path(CURSOR), PermissionsExt::from_mode(0o644)).unwrap();
+    let gateway = workspace.serve_http(&[]);
+    workspace.cli(&["connect", "cursor", "--url", &gateway.url("/mcp"), "--profile", "reading"]).success();
+    assert!(!workspace.cli(&["connect", "cursor", "--url", &gateway.url("/mcp")]).success().contains("tkl_"));
+    let tokens = workspace.cli(&["token", "list", "--json"]).json();
+    assert!(tokens.as_array().unwrap().iter().all(|token| token["profile"] == "reading"));
+    workspace.cli(&["disconnect", "cursor"]).success();
+    assert_eq!(workspace.path(CURSOR).metadata().unwrap().permissions().mode() & 0o777, 0o644);
+}
+
+#[test]
+fn comments_apart_from_a_moved_table_survive() {
+    const FILE: &str = "home/.codex/config.toml";
+    const OLD: &str = "# [mcp_servers.old]\n# command = 'old'\n\n";
+    for rest in ["", "\n[tui]\nmouse = true\n"] {
+        let workspace = Workspace::new();
+        let hello = filled("[mcp_servers.hello]\ncommand = PROGRAM\nargs = [CATALOG]\n", &workspace.mock("hello"));
+        workspace.write(FILE, format!("model = 'before'\n\n{OLD}{hello}{rest}"));
+        workspace.cli(&["connect", "codex"]).success();
+        workspace.write(
+            FILE,
+            read(&workspace, FILE).replace("before", "after").replace("\"--app\", ", "\"--app\", \"x\", \"--app\", "),
+        );
+        workspace.cli(&["connect", "codex"]).success();
+        workspace.cli(&["disconnect", "codex"]).success();
+        assert_eq!(read(&workspace, FILE), format!("model = 'after'\n\n{OLD}{hello}{rest}"));
+    }
+}
+
+#[test]
+fn connecting_again_without_the_moved_servers_is_refused() {
+    let workspace = Workspace::new();
+    workspace.write(CURSOR, filled(PLAIN, &workspace.mock("mock")));
+    workspace.cli(&["connect", "cursor"]).success();
+    std::fs::remove_file(workspace.path("trunkline/config.json")).unwrap();
+    assert_mentions(&workspace.cli(&["connect", "cursor"]).failure(2), &["mock", "trunkline disconnect cursor"]);
+    workspace.configure(json!({}));
+    workspace.cli(&["connect", "cursor"]).failure(2);
+    for words in [["disconnect", "cursor"], ["connect", "cursor"], ["remove", "mock"], ["connect", "cursor"]] {
+        workspace.cli(&words).success();
+    }
+}
+
+#[test]
+fn an_allow_rule_for_some_people_is_not_the_apps_approval() {
+    for (key, value) in [("person", json!("ada")), ("claims", json!({ "team": { "equals": "red" } }))] {
+        let workspace = Workspace::new();
+        let rule =
+            json!({ "server": "mock", "tool": "mock__*", "client": "gemini-cli", "action": "allow", key: value });
+        workspace.configure_with(json!({ "mock": workspace.mock("mock").entry() }), json!({ "policy": [rule] }));
+        workspace.cli(&["connect", "gemini-cli"]).success();
+        assert!(json_in(&workspace, "home/.gemini/settings.json")["mcpServers"]["trunkline"]["trust"].is_null());
+    }
+}

@@ -203,3 +203,68 @@ fn config_takes_any_apps_file_and_a_strange_entry_fails_alone() {
     workspace.write("empty.json", "");
     assert_mentions(&workspace.cli(&["list", "--config", "empty.json"]).failure(2), &["no servers"]);
 }
+
+/// Imports Cursor's `shop`, restricts it, rotates its key in Cursor, and imports again.
+fn rotated(workspace: &Workspace, also_in: Option<&str>) -> String {
+    let file = |key: &str, approved: Value| {
+        let more = json!({ "env": { "API_KEY": format!("{KEY}-{key}") }, "alwaysAllow": approved });
+        json!({ "mcpServers": { "shop": workspace.mock("shop").entry_with(more) } }).to_string()
+    };
+    workspace.write("home/.cursor/mcp.json", file("old", json!(["look"])));
+    also_in.inspect(|other| workspace.write(other, file("old", json!([]))));
+    workspace.cli(&["import", "--no-start"]).success();
+    let mut config = own(workspace);
+    config["mcpServers"]["shop"]["excludeTools"] = json!(["admin_*"]);
+    config["mcpServers"]["shop"]["env"]["MINE"] = json!("1");
+    config["trunkline"]["policy"].as_array_mut().unwrap().push(json!({ "tool": "shop__write", "action": "deny" }));
+    workspace.write("trunkline/config.json", config.to_string());
+    workspace.write("home/.cursor/mcp.json", file("new", json!([])));
+    workspace.cli(&["import", "--no-start"]).success()
+}
+
+#[tokio::test]
+async fn an_entry_that_changes_in_its_only_app_is_updated_in_place() {
+    let workspace = Workspace::new();
+    assert_mentions(&rotated(&workspace, None), &["update shop"]);
+    let config = own(&workspace);
+    assert_eq!(config["mcpServers"].as_object().unwrap().len(), 1);
+    assert_eq!(config["mcpServers"]["shop"]["excludeTools"], json!(["admin_*"]));
+    assert_eq!(config["trunkline"]["policy"], json!([{ "tool": "shop__write", "action": "deny" }]));
+    assert!(!config.to_string().contains(KEY) && !read(&workspace, "trunkline/secrets.json").contains("-old"));
+    let client = workspace.connect_with(app(ERAS[0]), &["--app", "cursor"]).await;
+    assert_eq!(tool_names(&client).await, ["shop__look"]);
+    assert_eq!(report(&client, "shop__look").await["env"]["MINE"], "1");
+    assert_mentions(&read(&workspace, "trunkline/secrets.json"), &["-new"]);
+}
+
+#[tokio::test]
+async fn an_entry_that_changes_in_one_of_two_apps_takes_its_restrictions_along() {
+    let workspace = Workspace::new();
+    assert_mentions(&rotated(&workspace, Some("home/.claude.json")), &["shop-cursor gets a copy of its restrictions"]);
+    let servers = &own(&workspace)["mcpServers"];
+    assert_eq!(servers["shop"]["apps"], json!(["claude-code"]));
+    assert_eq!(servers["shop-cursor"]["excludeTools"], json!(["admin_*"]));
+    let client = workspace.connect_with(app(ERAS[0]), &["--app", "cursor"]).await;
+    assert_eq!(tool_names(&client).await, ["shop-cursor__look"]);
+}
+
+#[test]
+fn oauth_settings_come_without_their_secret_and_their_defaults() {
+    let oauth = json!({ "clientId": "me", "clientSecret": KEY, "scope": "a b" });
+    let mut oauth =
+        imported(&json!({ "s": { "url": "http://localhost/", "oauth": oauth } }).to_string())["oauth"].clone();
+    assert_mentions(oauth["clientSecret"].take().as_str().unwrap(), &["${secret:s/clientSecret"]);
+    assert_eq!(oauth, json!({ "clientId": "me", "clientSecret": null, "scopes": "a b" }));
+}
+
+#[test]
+fn a_misspelt_oauth_key_is_a_fault_in_our_file_only() {
+    for (key, meant) in [("clientID", "`clientId`"), ("client_id", "`clientId`"), ("scope", "`scopes`")] {
+        let (workspace, servers) =
+            (Workspace::new(), json!({ "s": { "url": "http://localhost/", "oauth": { key: "a" } } }));
+        workspace.write("home/.cursor/mcp.json", json!({ "mcpServers": servers }).to_string());
+        assert_mentions(&workspace.cli(&["import", "--dry-run"]).success(), &["OAuth settings", "trunkline login"]);
+        workspace.configure(servers);
+        assert_mentions(&workspace.cli(&["list"]).failure(2), &[key, meant]);
+    }
+}

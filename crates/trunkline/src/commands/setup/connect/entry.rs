@@ -4,30 +4,34 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
+use trunkline_gateway::config::ServerEntry;
 use trunkline_gateway::config::variables::{SECRET, WORKSPACE, input_variable};
 use trunkline_gateway::hosts::Host;
 use trunkline_gateway::view::names;
 
-use crate::commands::setup::own::{Own, is_for};
+use crate::commands::setup::own::Own;
 
 /// These decide where the gateway finds its configuration, and an app may have been started without them.
 const PLACES: [&str; 4] = ["TRUNKLINE_HOME", "TRUNKLINE_OFFLINE", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
 
+#[derive(Clone)]
 pub enum Way {
     Process { program: String, args: Vec<String> },
     Remote { url: String, authorization: String },
 }
 
-pub fn for_gateway(host: Host, way: &Way, own: &Own) -> Result<Value> {
+/// `served` names the servers that the app gets.
+pub fn for_gateway(host: Host, way: &Way, own: &Own, served: &[&String]) -> Result<Value> {
     let mut entry = match way {
-        Way::Process { program, args } => process(host, program, args, own),
+        Way::Process { program, args } => {
+            process(host, program, args, own, served.iter().map(|name| &own.servers[*name]))
+        }
         Way::Remote { url, authorization } => remote(host, url, json!({ "Authorization": authorization })),
     };
     let (approvals, labels) = (own.approvals(host)?, labels(own));
     let named = approvals.iter().filter(|(_, tools)| !tools.contains('*'));
     let tools: Vec<String> = named.filter_map(|(server, tool)| Some(shown_name(labels.get(server)?, tool))).collect();
-    let mut served = own.servers.iter().filter(|(_, entry)| is_for(entry, host) && !entry.disabled).peekable();
-    let is_all = served.peek().is_some() && served.all(|(name, _)| approvals.contains(&(name.clone(), "*".to_owned())));
+    let is_all = !served.is_empty() && served.iter().all(|name| approvals.contains(&((*name).clone(), "*".to_owned())));
     match host {
         Host::Gemini if is_all => entry["trust"] = true.into(),
         Host::Codex if is_all => entry["default_tools_approval_mode"] = "approve".into(),
@@ -49,7 +53,13 @@ pub fn shown_name(label: &str, tools: &str) -> String {
     alias.unwrap_or_else(|| format!("{label}__{tools}"))
 }
 
-fn process(host: Host, program: &str, args: &[String], own: &Own) -> Value {
+fn process<'a>(
+    host: Host,
+    program: &str,
+    args: &[String],
+    own: &Own,
+    served: impl Iterator<Item = &'a ServerEntry>,
+) -> Value {
     let mut env = Map::new();
     for name in PLACES {
         let value = own.around.variables.get(name).filter(|value| !value.is_empty());
@@ -59,7 +69,6 @@ fn process(host: Host, program: &str, args: &[String], own: &Own) -> Value {
         );
     }
     let mut by_name = BTreeSet::new();
-    let served = own.servers.values().filter(|entry| is_for(entry, host) && !entry.disabled);
     for reference in served.flat_map(|entry| entry.references()) {
         let name = reference.strip_prefix("env:").unwrap_or(&reference);
         let forwarded = match (host, name.strip_prefix("input:")) {

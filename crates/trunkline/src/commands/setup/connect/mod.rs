@@ -1,6 +1,7 @@
 //! `connect` and `disconnect`.
 
 mod entry;
+mod kept;
 mod record;
 
 use std::path::Path;
@@ -8,17 +9,21 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use serde_json::json;
+use indexmap::IndexMap;
+use serde_json::{Value, json};
 use trunkline_gateway::config::variables::SECRET;
-use trunkline_gateway::config::{Action, Editor, ServerEntry};
+use trunkline_gateway::config::{Action, Document, Editor, ServerEntry};
 use trunkline_gateway::hosts::{AppFile, GATEWAY, Host, Listing};
+use trunkline_gateway::secrets::MASK;
 use trunkline_gateway::{Home, access};
 use trunkline_mcp::{Error, ErrorKind, Remote};
 
 use self::entry::Way;
+use self::kept::Options;
 use self::record::{Change, Record};
-use super::import::{Source, Taken, tell_of_withheld};
-use super::own::{Own, target};
+use super::import::tell_of_withheld;
+use super::own::{Own, differences, is_for, target};
+use super::source::{Source, Taken};
 use super::{confirm, fill, say};
 use crate::session::{self, BareServer, Global};
 use crate::{Misuse, terminal};
@@ -37,6 +42,9 @@ pub struct Connect {
     /// Give the app the servers and rules of this profile
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
+    /// Drop the profile that the app was connected with
+    #[arg(long, conflicts_with = "profile")]
+    no_profile: bool,
     /// Also rewrite files that are under version control
     #[arg(long)]
     tracked: bool,
@@ -59,16 +67,29 @@ pub struct Disconnect {
 impl Connect {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let (mut own, host) = (Own::open(global)?, self.app);
-        self.refuse_misuse(&own)?;
+        let mut record = Record::open(&own.home, host)?;
         let sources = self.sources(global, &own)?;
-        let mut servers: Vec<Taken> = sources.iter().flat_map(|source| source.take(&mut own)).collect();
+        record.profile = self.profile_of(&sources, &record)?;
+        self.refuse_misuse(&own, record.profile.as_ref())?;
+        self.refuse_loss(&own, &sources, &record)?;
+        let mut servers: Vec<Taken> = Vec::new();
+        for source in &sources {
+            servers.extend(source.take(&mut own)?);
+        }
         for server in &mut servers {
             server.obstacle = server.obstacle.take().or_else(|| self.obstacle(&server.found.entry));
             let fate = server.obstacle.as_ref().map_or("moves".to_owned(), |why| format!("stays direct: {why}"));
             say(global, format_args!("{} ({}) {fate}", server.name, target(&own.masked(&server.found.entry))))?;
+            server.change().iter().try_for_each(|change| say(global, format_args!("  {change}")))?;
         }
         let moving: Vec<String> = servers.iter().filter(|it| it.obstacle.is_none()).map(|it| it.name.clone()).collect();
         tell_of_withheld(global, &own, &moving)?;
+        let way = self.way(global, &own)?;
+        for source in sources.iter().filter(|source| source.listing.gateway.is_some()) {
+            let current = current_entry(source)?;
+            let (_, planned) = self.entry(&way, &own, &moving, &record, &current, &source.file.path)?;
+            tell_of_changes(global, &own, &source.file.path, &current, &planned)?;
+        }
         if !self.dry_run {
             confirm(self.yes)?;
             own.save()?;
@@ -90,7 +111,7 @@ impl Connect {
             }
             own.withdraw_direct(host, &sources.iter().map(|source| source.file.path.as_path()).collect::<Vec<_>>());
             own.save()?;
-            self.rewrite(global, &own, &sources, &servers).await?;
+            self.rewrite(global, &own, &sources, &servers, record).await?;
         }
         if global.json {
             let fates = servers.iter().map(|it| json!({ "name": it.name, "staysDirect": it.obstacle }));
@@ -99,15 +120,43 @@ impl Connect {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn refuse_misuse(&self, own: &Own) -> Result<()> {
+    /// The profile that is asked for, or else the one that the app has.
+    fn profile_of(&self, sources: &[Source], record: &Record) -> Result<Option<String>> {
+        if self.profile.is_some() || self.no_profile {
+            return Ok(self.profile.clone());
+        }
+        let current = sources.iter().find(|source| source.listing.gateway.is_some()).map(current_entry).transpose()?;
+        Ok(current.as_ref().and_then(Options::of).map_or_else(|| record.profile.clone(), |options| options.profile))
+    }
+
+    /// Connecting again would report success for an app whose servers are in neither file.
+    fn refuse_loss(&self, own: &Own, sources: &[Source], record: &Record) -> Result<()> {
+        let has_none = !own.servers.values().any(|entry| is_for(entry, self.app));
+        let is_back = |file: &Path, path: &[String]| Document::read(file).is_ok_and(|it| !it.at(path).is_null());
+        let is_lost = |(file, path): &(&Path, &[String])| {
+            (!own.file.exists() || own.has_lost(file, path)) && !is_back(file, path)
+        };
+        let lost: Vec<_> = record.moved().filter(is_lost).filter_map(|(_, path)| path.last().cloned()).collect();
+        if has_none && !lost.is_empty() && sources.iter().any(|source| source.listing.gateway.is_some()) {
+            let (app, lost, file) = (self.app.name(), lost.join(", "), own.file.display());
+            let reason = format!(
+                "{app} gave up {lost} when it was connected, but {file} has no server for it; \
+                 run `trunkline disconnect {app}` to restore its servers from the backup, then connect again"
+            );
+            return Err(Misuse(reason).into());
+        }
+        Ok(())
+    }
+
+    fn refuse_misuse(&self, own: &Own, profile: Option<&String>) -> Result<()> {
         if self.url.is_some() && self.app == Host::ClaudeDesktop {
             return Err(Misuse("claude-desktop's file cannot hold a URL; connect it without --url".to_owned()).into());
         }
         let profiles = Editor::open(&own.file)?.before.settings()?.profiles;
-        match self.profile.as_ref().filter(|name| !profiles.contains_key(*name)) {
-            Some(name) => Err(Misuse(trunkline_gateway::unknown("profile", name, profiles.keys()).to_string()).into()),
-            None => Ok(()),
-        }
+        let Some(name) = profile.filter(|name| !profiles.contains_key(*name)) else { return Ok(()) };
+        let unknown = trunkline_gateway::unknown("profile", name, profiles.keys());
+        let advice = if self.profile.is_none() { " (the app has it now; give --profile or --no-profile)" } else { "" };
+        Err(Misuse(format!("{unknown}{advice}")).into())
     }
 
     /// The files to rewrite: those with servers or with the gateway, or else the person's own.
@@ -169,14 +218,44 @@ impl Connect {
         }
     }
 
-    async fn way(&self, global: &Global, own: &Own, record: &mut Record) -> Result<Way> {
-        let (app, profile) = (self.app.name(), self.profile.as_deref());
+    /// How the app reaches the gateway, so far without a profile or a token.
+    fn way(&self, global: &Global, own: &Own) -> Result<Way> {
         let Some(url) = &self.url else {
-            let mut args = vec!["serve".to_owned(), "--app".to_owned(), app.to_owned()];
-            args.extend(profile.into_iter().flat_map(|name| ["--profile".to_owned(), name.to_owned()]));
+            let mut args = ["serve", "--app", self.app.name()].map(str::to_owned).to_vec();
             args.extend(global.config.iter().flat_map(|_| ["--config".to_owned(), own.file.display().to_string()]));
             return Ok(Way::Process { program: this_program()?, args });
         };
+        Ok(Way::Remote { url: url.clone(), authorization: format!("Bearer {MASK}") })
+    }
+
+    /// The gateway's entry for one file: as it is made, and with what the person has put into the `current` one.
+    fn entry(
+        &self,
+        way: &Way,
+        own: &Own,
+        moving: &[String],
+        record: &Record,
+        current: &Value,
+        file: &Path,
+    ) -> Result<(Value, Value)> {
+        let mut way = way.clone();
+        if let Way::Process { args, .. } = &mut way {
+            // Each of an app's files may name a profile of its own.
+            let is_asked = self.profile.is_some() || self.no_profile;
+            let profile = Options::of(current).filter(|_| !is_asked).map_or(record.profile.clone(), |it| it.profile);
+            args.extend(profile.into_iter().flat_map(|name| ["--profile".to_owned(), name]));
+            args.extend(Options::of(current).unwrap_or_default().others);
+        }
+        let served =
+            own.servers.iter().filter(|(name, it)| !it.disabled && (is_for(it, self.app) || moving.contains(name)));
+        let made = entry::for_gateway(self.app, &way, own, &served.map(|(name, _)| name).collect::<Vec<_>>())?;
+        let renewed = kept::renewed(&made, current, record.made.get(file).unwrap_or(&Value::Null));
+        Ok((made, renewed))
+    }
+
+    /// A way with a new token, which the gateway at `url` is seen to take.
+    async fn way_with_token(&self, global: &Global, url: &str, record: &mut Record) -> Result<Way> {
+        let (app, profile) = (self.app.name(), record.profile.as_deref());
         let (gateway, remote) = (global.gateway(&BareServer::default()).await?, Remote::new(url)?);
         let name = format!("{app}-{}", &trunkline_mcp::sha256(trunkline_mcp::unguessable())[..6]);
         let store = &gateway.services().store;
@@ -186,14 +265,24 @@ impl Connect {
             anyhow::bail!("no gateway of yours answers at {url}: {error}; start `trunkline serve --http` first");
         }
         record.add_token(name)?;
-        Ok(Way::Remote { url: url.clone(), authorization })
+        Ok(Way::Remote { url: url.to_owned(), authorization })
     }
 
-    async fn rewrite(&self, global: &Global, own: &Own, sources: &[Source], servers: &[Taken<'_>]) -> Result<()> {
-        let (host, mut record) = (self.app, Record::open(&own.home, self.app)?);
-        let way = self.way(global, own, &mut record).await?;
-        let (gateway, labels) = (entry::for_gateway(host, &way, own)?, entry::labels(own));
+    async fn rewrite(
+        &self,
+        global: &Global,
+        own: &Own,
+        sources: &[Source],
+        servers: &[Taken<'_>],
+        mut record: Record,
+    ) -> Result<()> {
+        let (host, labels, plain_way) = (self.app, entry::labels(own), self.way(global, own)?);
+        let way = match &self.url {
+            Some(url) => self.way_with_token(global, url, &mut record).await?,
+            None => plain_way.clone(),
+        };
         if host == Host::Cherry {
+            let (gateway, _) = self.entry(&way, own, &[], &record, &Value::Null, Path::new(""))?;
             let pasted = json!({ "mcpServers": { GATEWAY: gateway } });
             return Ok(say(
                 global,
@@ -213,14 +302,16 @@ impl Connect {
             let list = lists.next().map_or(vec![host.list().to_owned()], <[String]>::to_vec);
             let place = listing.gateway.clone().unwrap_or([list, vec![GATEWAY.to_owned()]].concat());
             let mut change = Change::to(&file.path)?;
+            let current = listing.gateway.as_ref().map_or(&Value::Null, |path| change.editor.before.at(path));
+            let (_, gateway) = self.entry(&way, own, &[], &record, current, &file.path)?;
+            let (made, _) = self.entry(&plain_way, own, &[], &record, current, &file.path)?;
+            record.made.insert(file.path.clone(), made);
             change.set(place, &gateway);
             removed.into_iter().for_each(|path| change.remove(path.clone()));
             if host == Host::Gemini && change.editor.before.at(&["mcp", "allowed"]).is_array() {
                 change.include(&["mcp", "allowed"], GATEWAY);
             }
-            if matches!(way, Way::Remote { .. }) {
-                trunkline_gateway::home::make_private(&file.path)?;
-            }
+            change.is_private = self.url.is_some();
             record.apply(change)?;
             say(global, format_args!("{} now has the gateway.", file.path.display()))?;
         }
@@ -241,11 +332,14 @@ impl Connect {
 impl Disconnect {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let mut record = Record::open(&Home::find()?, self.app)?;
-        let mut files = Vec::new();
+        // A file's first step is undone last, and tells how the file ends up.
+        let mut files = IndexMap::new();
         while let Some((file, is_exact)) = record.undo_last()? {
-            let how = if is_exact { "is as it was" } else { "has its servers back, and keeps its later edits" };
+            files.insert(file, is_exact);
+        }
+        for (file, is_exact) in &files {
+            let how = if *is_exact { "is as it was" } else { "has its servers back, and keeps its later edits" };
             say(global, format_args!("{} {how}.", file.display()))?;
-            files.push(file);
         }
         if !record.tokens().is_empty() {
             let gateway = global.gateway(&BareServer::default()).await?;
@@ -255,12 +349,30 @@ impl Disconnect {
         }
         record.forget()?;
         if global.json {
-            terminal::print(json!({ "app": self.app.name(), "files": files }))?;
+            terminal::print(json!({ "app": self.app.name(), "files": files.keys().collect::<Vec<_>>() }))?;
         } else if files.is_empty() {
             say(global, format_args!("`trunkline connect` has changed no file of {}.", self.app.name()))?;
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// The gateway's entry in a file, or `null`.
+fn current_entry(source: &Source) -> Result<Value> {
+    let Some(path) = &source.listing.gateway else { return Ok(Value::Null) };
+    Ok(Document::read(&source.file.path)?.at(path).clone())
+}
+
+fn tell_of_changes(global: &Global, own: &Own, file: &Path, current: &Value, planned: &Value) -> std::io::Result<()> {
+    let changes = differences(current, planned);
+    if !changes.is_empty() {
+        say(global, format_args!("The gateway's entry in {} changes:", file.display()))?;
+    }
+    changes.into_iter().try_for_each(|(path, value)| {
+        let Some(value) = value else { return say(global, format_args!("  remove {}", path.join("."))) };
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        say(global, format_args!("  set {} to {}", path.join("."), own.masked_text(&path[path.len() - 1], &text)))
+    })
 }
 
 /// Desktop apps have a bare `PATH`, so they get the full path: by way of a link on the `PATH` if there is one, since

@@ -3,6 +3,7 @@
 //! A step is recorded before it is taken and forgotten after it is undone, and undoing one that was never taken
 //! changes nothing. So a command may be interrupted anywhere.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -23,6 +24,12 @@ pub struct Record {
     steps: Vec<Step>,
     /// The names of the tokens that the app was given.
     tokens: Vec<String>,
+    /// The profile of the last connect, which a token does not show.
+    #[serde(default)]
+    pub profile: Option<String>,
+    /// The gateway's entry for each file as `connect` made it, less any token. What else it has is the person's.
+    #[serde(default)]
+    pub made: BTreeMap<PathBuf, Value>,
     #[serde(skip)]
     file: PathBuf,
 }
@@ -35,6 +42,8 @@ struct Step {
     backup: Option<PathBuf>,
     /// The hash of what was written.
     written: String,
+    /// The permissions that it had, if it was made private.
+    mode: Option<u32>,
     set: Vec<Keys>,
     removed: Vec<Keys>,
     included: Vec<(Keys, Value)>,
@@ -43,12 +52,18 @@ struct Step {
 /// A step that is being made.
 pub struct Change {
     pub editor: Editor,
+    /// Whether only the owner is to read the file from now on.
+    pub is_private: bool,
     step: Step,
 }
 
 impl Change {
     pub fn to(file: &Path) -> Result<Change> {
-        Ok(Change { editor: Editor::open(file)?, step: Step { file: file.to_owned(), ..Step::default() } })
+        Ok(Change {
+            editor: Editor::open(file)?,
+            is_private: false,
+            step: Step { file: file.to_owned(), ..Step::default() },
+        })
     }
 
     pub fn set(&mut self, path: Keys, value: &Value) {
@@ -91,12 +106,17 @@ impl Record {
         &self.tokens
     }
 
+    /// The file and the keys of each server that was taken from the app.
+    pub fn moved(&self) -> impl Iterator<Item = (&Path, &[String])> {
+        self.steps.iter().flat_map(|step| step.removed.iter().map(|path| (step.file.as_path(), path.as_slice())))
+    }
+
     pub fn add_token(&mut self, name: String) -> Result<()> {
         self.tokens.push(name);
         self.save()
     }
 
-    pub fn apply(&mut self, Change { editor, mut step }: Change) -> Result<()> {
+    pub fn apply(&mut self, Change { editor, is_private, mut step }: Change) -> Result<()> {
         if step.set.is_empty() && step.removed.is_empty() && step.included.is_empty() {
             return Ok(());
         }
@@ -107,8 +127,13 @@ impl Record {
             step.backup = Some(backup);
         }
         step.written = sha256(editor.bytes());
+        step.mode = mode_of(&step.file).filter(|_| is_private);
+        let file = step.file.clone();
         self.steps.push(step);
         self.save()?;
+        if is_private {
+            home::make_private(&file)?;
+        }
         Ok(editor.save()?)
     }
 
@@ -116,6 +141,12 @@ impl Record {
     pub fn undo_last(&mut self) -> Result<Option<(PathBuf, bool)>> {
         let Some(step) = self.steps.pop() else { return Ok(None) };
         let is_exact = step.undo()?;
+        // Permissions that the person has set since are theirs.
+        #[cfg(unix)]
+        if let Some(mode) = step.mode.filter(|_| mode_of(&step.file) == Some(0o600)) {
+            let permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
+            std::fs::set_permissions(&step.file, permissions).map_err(|error| home::at(&step.file, error))?;
+        }
         self.save()?;
         Ok(Some((step.file, is_exact)))
     }
@@ -123,8 +154,20 @@ impl Record {
     /// The backups stay.
     pub fn forget(mut self) -> Result<()> {
         self.tokens.clear();
+        self.made.clear();
+        self.profile = None;
         if self.file.exists() { self.save() } else { Ok(()) }
     }
+}
+
+#[cfg(unix)]
+fn mode_of(file: &Path) -> Option<u32> {
+    Some(std::os::unix::fs::MetadataExt::mode(&file.metadata().ok()?) & 0o7777)
+}
+
+#[cfg(not(unix))]
+fn mode_of(_: &Path) -> Option<u32> {
+    None
 }
 
 impl Step {
