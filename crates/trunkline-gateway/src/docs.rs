@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use include_dir::{Dir, include_dir};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use trunkline_mcp::types::{Content, PromptMessage, Resource, ResourceContents};
-use trunkline_mcp::{Error, ErrorKind, Failure, Part, Server, State, completion, prompt, resource, tool};
+use trunkline_mcp::{Error, Failure, Part, Server, State, completion, prompt, resource, tool};
 use trunkline_search::{Document, Index};
 
 static MANUAL: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/manual");
@@ -62,7 +62,7 @@ pub async fn server(folder: Option<PathBuf>) -> Result<Server, Error> {
 
 /// Hidden, ignored, linked and binary files are left out.
 fn read_folder(folder: &Path) -> Result<BTreeMap<String, String>, Error> {
-    let refuse = |reason: String| Error::local(ErrorKind::NotSent, format!("its folder {} {reason}", folder.display()));
+    let refuse = |reason: String| Error::not_sent(format!("its folder {} {reason}", folder.display()));
     std::fs::read_dir(folder).map_err(|error| refuse(format!("cannot be read: {error}")))?;
     let (mut pages, mut bytes) = (BTreeMap::new(), 0);
     let mut walk = ignore::WalkBuilder::new(folder);

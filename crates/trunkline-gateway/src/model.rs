@@ -47,8 +47,7 @@ impl ModelSettings {
     }
 
     pub fn open(&self, surroundings: &Surroundings) -> Result<Model, String> {
-        let expand =
-            |text: &Option<String>| text.as_ref().map(|text| surroundings.expand(text, &mut |_, _| {})).transpose();
+        let expand = |text: &Option<String>| text.as_ref().map(|text| surroundings.expand(text)).transpose();
         let name = expand(&self.name)?.ok_or("no model is chosen; set `trunkline.model.name` in the configuration")?;
         let choice = Choice { name, url: expand(&self.url)?, key: expand(&self.api_key)? };
         Model::new(choice, |name| surroundings.variables.get(name).filter(|key| !key.is_empty()).cloned())

@@ -6,7 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::config::{Class, OAuthChoice, ServerEntry};
-use crate::guard::approval::{Approvals, Pending, Reason};
+use crate::guard::approval::{Pending, Reason};
+use crate::guard::grants::Approvals;
 use crate::guard::policy::Who;
 use crate::guard::subject::{Kind, Subject, class_of};
 use crate::pins::{Approvable, Pins};

@@ -52,7 +52,7 @@ impl Services {
             if names_in(text).iter().any(|name| name.starts_with(SECRET)) {
                 surroundings.vault.unlock();
             }
-            surroundings.expand(text, &mut |_, _| {}).map_err(io::Error::other)
+            surroundings.expand(text).map_err(io::Error::other)
         };
         let (store, audit_folder) = match settings.store.as_ref().map(expand).transpose()? {
             None => (Store::open(&home).await?, "audit".to_owned()),

@@ -42,12 +42,15 @@ impl Setup {
             let mut note = |name: &str, value: &str| {
                 secrets_in(name, value).into_iter().for_each(|secret| secrets.add_for_masking(secret))
             };
-            value.as_str().and_then(|text| surroundings.expand(text, &mut note).ok()).inspect(|text| note(name, text));
+            value
+                .as_str()
+                .and_then(|text| surroundings.expand_noting(text, &mut note).ok())
+                .inspect(|text| note(name, text));
         }
         for name in ["TRUNKLINE_TOKEN", "TRUNKLINE_KEY"] {
             surroundings.variables.get(name).inspect(|secret| secrets.add(secret, "trunkline"));
         }
-        let model_key = config.settings.model.api_key.as_ref().map(|key| surroundings.expand(key, &mut |_, _| {}));
+        let model_key = config.settings.model.api_key.as_ref().map(|key| surroundings.expand(key));
         let model_key = model_key.and_then(Result::ok).unwrap_or_default();
         secrets_in("apiKey", &model_key).into_iter().for_each(|key| secrets.add(key, "trunkline"));
         let policy = Policy::new(&config.settings.policy, &surroundings);
@@ -131,6 +134,6 @@ impl Setup {
     }
 
     pub fn upstream(&self, name: &str) -> Option<&Arc<Upstream>> {
-        self.upstreams.iter().find(|upstream| upstream.name == name || upstream.label == name)
+        self.upstreams.iter().find(|upstream| upstream.is_called(name))
     }
 }

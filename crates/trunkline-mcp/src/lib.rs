@@ -47,7 +47,7 @@ pub use server::{
     State, ToolOutput, schema_of,
 };
 use support::random;
-pub use support::{Deferred, defer, random_hex, sha256, unguessable, with_causes};
+pub use support::{Deferred, defer, random_hex, rarely, sha256, unguessable, with_causes};
 pub use trunkline_macros::{completion, prompt, resource, tool};
 pub use web::is_loopback;
 pub use {schemars, serde, serde_json};

@@ -29,6 +29,12 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     })
 }
 
+/// For a step that most calls never take. Boxed, it does not enlarge their futures, and its code lies out of their way.
+#[cold]
+pub fn rarely<F: Future>(step: F) -> std::pin::Pin<Box<F>> {
+    Box::pin(step)
+}
+
 /// Runs `action` when the guard is dropped, which is how a cancelled future cleans up.
 pub fn defer<F: FnOnce()>(action: F) -> Deferred<F> {
     Deferred(Some(action))

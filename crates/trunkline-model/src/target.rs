@@ -4,7 +4,7 @@ use genai::adapter::AdapterKind;
 use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
 use trunkline_functions::Format;
-use url::{Host, Url};
+use url::Url;
 
 /// Which model, and where.
 #[derive(Clone, Default)]
@@ -81,10 +81,6 @@ impl Target {
     }
 
     pub fn is_local(&self) -> bool {
-        match self.url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        }
+        self.url.host_str().is_some_and(trunkline_protocol::headers::is_loopback)
     }
 }

@@ -9,8 +9,7 @@ use trunkline_mcp::functions::fit_name;
 use trunkline_mcp::protocol::names::{meta, method};
 use trunkline_mcp::types::Filter;
 use trunkline_mcp::{
-    BoxFuture, Caller, Error, ErrorKind, Events, Json, Limits, Object, Outcome, Provider, Request, error_result,
-    object, only_page,
+    BoxFuture, Caller, Error, Events, Json, Limits, Object, Outcome, Provider, Request, error_result, object, only_page,
 };
 
 use crate::document::Document;
@@ -88,7 +87,7 @@ impl Api {
             let read = move || Api::of(&Document::parse(&source.bytes(fetched)?)?, &source, &options);
             tokio::task::spawn_blocking(read).await.map_err(|error| error.to_string())?
         };
-        load.await.map_err(|why: String| Error::local(ErrorKind::NotSent, why))
+        load.await.map_err(|why: String| Error::not_sent(why))
     }
 
     fn of(document: &Document, source: &Source, options: &Options) -> Result<Api, String> {

@@ -54,13 +54,20 @@ pub struct Error {
 
 impl Error {
     /// An error to answer with.
+    #[cold]
     pub fn new(code: i64, message: impl fmt::Display) -> Error {
         Error::from(object! { "code" => code, "message" => message.to_string() })
     }
 
     /// A failure on the way to or from the other side.
+    #[cold]
     pub fn local(kind: ErrorKind, message: impl fmt::Display) -> Error {
         Error::internal(message).with_kind(kind)
+    }
+
+    /// A failure before the request could run.
+    pub fn not_sent(message: impl fmt::Display) -> Error {
+        Error::local(ErrorKind::NotSent, message)
     }
 
     /// Code -32600.

@@ -145,3 +145,10 @@ fn says(header: &str, argument: &Json) -> bool {
 fn whole(text: &str) -> &str {
     text.strip_suffix(".0").filter(|digits| digits.parse::<i64>().is_ok()).unwrap_or(text)
 }
+
+/// Whether a URL's host is this machine.
+pub fn is_loopback(host: &str) -> bool {
+    host == "127.0.0.1"
+        || host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+}

@@ -23,6 +23,7 @@ pub struct Malformed {
 
 impl Malformed {
     /// A frame over the limit, of which only the first and last bytes were kept.
+    #[cold]
     pub fn too_large(head: &[u8], tail: &[u8], limit: usize) -> Malformed {
         let reason = format!("the message is over the limit of {limit} bytes (maxMessageBytes); send less at a time");
         Malformed::salvage(
@@ -32,16 +33,19 @@ impl Malformed {
         )
     }
 
+    #[cold]
     pub(crate) fn not_utf8(frame: &[u8], error: Utf8Error) -> Malformed {
         let reason = format!("the message is not UTF-8 from byte {}; encode it as UTF-8", error.valid_up_to());
         let text = String::from_utf8_lossy(frame);
         Malformed::salvage(&text, &text, Error::new(code::PARSE_ERROR, reason))
     }
 
+    #[cold]
     pub(crate) fn not_json(text: &str, error: serde_json::Error) -> Malformed {
         Malformed::salvage(text, text, Error::new(code::PARSE_ERROR, format!("the message is not JSON: {error}")))
     }
 
+    #[cold]
     pub(crate) fn invalid(text: &str, reason: &str) -> Malformed {
         Malformed::salvage(text, "", Error::invalid_request(format!("the message is not valid JSON-RPC: {reason}")))
     }

@@ -15,6 +15,13 @@ use crate::commands::Cli;
 #[derive(Debug)]
 pub struct Misuse(pub String);
 
+impl Misuse {
+    /// A name that nothing has, with the nearest that are known.
+    pub fn unknown<'a>(kind: &str, given: &str, known: impl IntoIterator<Item = &'a String>) -> Misuse {
+        Misuse(trunkline_gateway::unknown(kind, given, known).to_string())
+    }
+}
+
 impl std::fmt::Display for Misuse {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&self.0)

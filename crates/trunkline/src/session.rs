@@ -123,8 +123,7 @@ pub fn name_and_pairs(words: &[String]) -> Result<(&str, Vec<Pair<'_>>), Misuse>
 /// The servers with these names, or all.
 pub fn chosen(state: &trunkline_gateway::client::Client, names: &[String]) -> Result<Vec<Arc<Instance>>, Misuse> {
     let find = |name: &String| {
-        let found =
-            state.instances.iter().find(|instance| instance.upstream.name == *name || instance.upstream.label == *name);
+        let found = state.instances.iter().find(|instance| instance.upstream.is_called(name));
         found.cloned().ok_or_else(|| {
             let (setup, app) = (&state.setup, state.app.as_deref());
             let advice = remedy::absent_server(setup, name, app).is_none().then(|| as_bare_server(name));

@@ -11,7 +11,7 @@ use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use trunkline_mcp::oauth::{Credentials, ResourceServer};
-use trunkline_mcp::{Authenticator, Body, BoxFuture, Identity, Refusal};
+use trunkline_mcp::{Authenticator, Body, BoxFuture, Identity, Refusal, rarely};
 
 pub use self::own_token::OwnToken;
 pub use self::tokens::{APP_CLAIM, PROFILE_CLAIM, Token, create_token, list_tokens, revoke_token};
@@ -54,7 +54,7 @@ impl Gatekeeper {
 
 fn resource_server(setup: &Setup, path: &str) -> Result<Option<ResourceServer>, String> {
     let Some(provider) = &setup.settings.identity_provider else { return Ok(None) };
-    let expand = |text: &str| setup.surroundings.expand(text, &mut |_, _| {});
+    let expand = |text: &str| setup.surroundings.expand(text);
     let base = setup.public_base()?;
     let server = ResourceServer::new(&format!("{base}{path}"), &expand(&provider.issuer)?);
     let mut server = server.map_err(|error| error.to_string())?.require_scopes(&provider.scopes);
@@ -78,7 +78,7 @@ impl Authenticator for Gatekeeper {
                 let known = self.recent.lock().get(token).filter(|(_, at)| at.elapsed() < RECHECK_TIME).cloned();
                 let found = match known {
                     Some((identity, _)) => Some(identity),
-                    None => Box::pin(self.look_up(token)).await?,
+                    None => rarely(self.look_up(token)).await?,
                 };
                 if let Some(identity) = found {
                     return Ok(identity);

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
+use trunkline_mcp::rarely;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OnceCell};
@@ -120,7 +121,7 @@ impl Audit {
         };
         let chain = match self.chain.get() {
             Some(chain) => chain,
-            None => Box::pin(self.chain.get_or_init(start)).await,
+            None => rarely(self.chain.get_or_init(start)).await,
         };
         (chain, self.calls.fetch_add(1, Ordering::Relaxed))
     }

@@ -106,7 +106,7 @@ impl Setup {
     /// `publicUrl`, ready for a path to be added.
     pub fn public_base(&self) -> Result<String, String> {
         let missing = "the gateway has no publicUrl; set it to the URL under which people reach the gateway";
-        let url = self.surroundings.expand(self.settings.public_url.as_deref().ok_or(missing)?, &mut |_, _| {})?;
+        let url = self.surroundings.expand(self.settings.public_url.as_deref().ok_or(missing)?)?;
         match url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
             true => Ok(url.trim_end_matches('/').to_owned()),
             false => Err(format!("publicUrl is {url:?}; write it as https://mcp.example.com")),

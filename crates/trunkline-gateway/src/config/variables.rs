@@ -65,8 +65,13 @@ impl Surroundings {
         }
     }
 
-    /// Replaces references, and tells `used` each name and value.
-    pub fn expand(&self, text: &str, used: &mut impl FnMut(&str, &str)) -> Result<String, String> {
+    /// Replaces references.
+    pub fn expand(&self, text: &str) -> Result<String, String> {
+        self.expand_noting(text, &mut |_, _| {})
+    }
+
+    /// The same, and tells `used` each name and value.
+    pub fn expand_noting(&self, text: &str, used: &mut impl FnMut(&str, &str)) -> Result<String, String> {
         super::expansion::expand(text, |name, default| {
             let value =
                 self.get(name).filter(|value| !value.is_empty() || default.is_none()).or(default.map(str::to_owned));
@@ -86,7 +91,7 @@ impl Surroundings {
     /// Whether `text` refers to a key that the keychain has not been asked for.
     pub fn is_locked(&self, text: &str) -> bool {
         let mut is_locked = false;
-        let _ = self.expand(text, &mut |name, _| {
+        let _ = self.expand_noting(text, &mut |name, _| {
             is_locked |= name.strip_prefix(SECRET).is_some_and(|key| matches!(self.vault.get(key), Secret::Locked));
         });
         is_locked

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, Error as _};
-use trunkline_mcp::{BoxFuture, Caller, Error, ErrorKind, Json, Outcome, Request};
+use trunkline_mcp::{BoxFuture, Caller, Error, Json, Outcome, Request};
 
 use super::{is_meta_tool, long_calls, reading, scripts, search};
 use crate::client::Client;
@@ -27,7 +27,7 @@ struct Script {
 
 /// A failure that the model is told about.
 pub fn failure(text: impl std::fmt::Display) -> Error {
-    Error::local(ErrorKind::NotSent, text)
+    Error::not_sent(text)
 }
 
 /// Reads a count, which models also write as `"3"` and `3.0`.

@@ -99,10 +99,8 @@ pub async fn search(client: &Arc<Client>, query: &str, server: Option<&str>, lim
     }
     let meaning = client.services.meanings.of_query(query).await;
     let upstream = |index: usize| &view.servers[view.tools[index].server].instance.upstream;
-    let admit = |index: usize| {
-        !view.tools[index].to.is_app_only
-            && server.is_none_or(|name| upstream(index).name == name || upstream(index).label == name)
-    };
+    let admit =
+        |index: usize| !view.tools[index].to.is_app_only && server.is_none_or(|name| upstream(index).is_called(name));
     let vectors = searchable.vectors.lock();
     let hits = searchable.index.search(
         query,
@@ -136,10 +134,7 @@ impl Found {
 /// Answers `search_tools`.
 pub async fn answer(client: &Arc<Client>, Query { query, server, limit }: Query, caller: &Caller) -> Outcome {
     let (query, server) = (query.unwrap_or_default(), server.filter(|name| !name.is_empty()));
-    if let Some(name) = server
-        .as_ref()
-        .filter(|name| !client.instances.iter().any(|it| it.upstream.name == **name || it.upstream.label == **name))
-    {
+    if let Some(name) = server.as_ref().filter(|name| !client.instances.iter().any(|it| it.upstream.is_called(name))) {
         return Err(failure(crate::unknown(
             "server",
             name,
@@ -162,10 +157,7 @@ pub async fn answer(client: &Arc<Client>, Query { query, server, limit }: Query,
             .collect::<Vec<_>>()
             .join("\n\n"),
     };
-    for instance in client
-        .instances
-        .iter()
-        .filter(|it| server.as_ref().is_none_or(|name| it.upstream.name == *name || it.upstream.label == *name))
+    for instance in client.instances.iter().filter(|it| server.as_ref().is_none_or(|name| it.upstream.is_called(name)))
     {
         let state = match instance.health() {
             Health::Failed(error) if error.kind() == ErrorKind::Unauthorized => {
@@ -189,7 +181,7 @@ fn overview(view: &View, server: Option<&str>) -> String {
     let lines = view.servers.iter().zip(names).filter_map(|(served, names)| {
         let upstream = &served.instance.upstream;
         let Some(wanted) = server else { return Some(format!("{} ({} tools)", upstream.label, names.len())) };
-        let mut shown = (upstream.name == wanted || upstream.label == wanted).then(|| names.join(" "))?;
+        let mut shown = (upstream.is_called(wanted)).then(|| names.join(" "))?;
         if shown.len() > ANSWER_BYTES {
             let (fitting, _) = shown[..shown.floor_char_boundary(ANSWER_BYTES)].rsplit_once(' ').unwrap_or_default();
             shown = format!("{fitting} … (search to find the others)");

@@ -5,8 +5,9 @@ use serde_json::Value;
 use trunkline_mcp::{Caller, Json, Request, sha256};
 
 use super::Attempt;
-use super::approval::{Answer, Approvals, Pending, Reason, covers, summary};
+use super::approval::{Answer, Pending, Reason, covers, summary};
 use super::decision::Refusal;
+use super::grants::Approvals;
 use crate::client::Client;
 
 pub enum Consent {

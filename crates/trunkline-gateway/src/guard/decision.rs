@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use trunkline_mcp::{Caller, Json};
+use trunkline_mcp::{Caller, Json, rarely};
 
-use super::approval::{Approvals, Reason};
+use super::approval::Reason;
+use super::grants::Approvals;
 use super::policy::Named;
 use super::{Attempt, Route, arguments, flow};
 use crate::client::Client;
@@ -31,6 +32,7 @@ pub struct Decision<'a> {
 }
 
 impl Refusal {
+    #[cold]
     pub fn new(decision: &'static str, text: impl Into<String>) -> Refusal {
         Refusal { decision, rule: None, text: text.into() }
     }
@@ -111,7 +113,7 @@ impl Attempt<'_> {
         };
         if !reasons.is_empty() {
             let approvals = Approvals(&self.instance.services().store);
-            Box::pin(approvals.apply_grants(
+            rarely(approvals.apply_grants(
                 caller.subject(),
                 &subject.upstream.scope,
                 &subject.upstream.name,

@@ -52,8 +52,7 @@ pub async fn run(hook: &Hook, event: &Object, member: &str, setup: &Setup) -> Re
 }
 
 async fn exchange(hook: &Hook, event: &Object, setup: &Setup) -> Result<Object, String> {
-    let expand =
-        |text: &String| setup.surroundings.expand(text, &mut |_, _| {}).map_err(|why| format!("cannot start: {why}"));
+    let expand = |text: &String| setup.surroundings.expand(text).map_err(|why| format!("cannot start: {why}"));
     let program = expand(&hook.command)?;
     let mut command = tokio::process::Command::new(if program.starts_with('~') {
         setup.surroundings.path(&program)

@@ -8,6 +8,7 @@ pub mod arguments;
 mod consent;
 mod decision;
 pub mod flow;
+pub mod grants;
 mod hooks;
 pub mod labels;
 pub mod policy;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use trunkline_mcp::protocol::adapt;
-use trunkline_mcp::{Caller, Error, ErrorKind, Json, Object, Outcome, Request, object};
+use trunkline_mcp::{Caller, Error, Json, Object, Outcome, Request, object, rarely};
 
 use self::approval::Answer;
 use self::consent::Consent;
@@ -68,7 +69,7 @@ enum Verdict {
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Error {
-        Error::local(ErrorKind::NotSent, format!("Not run: {}", refusal.text))
+        Error::not_sent(format!("Not run: {}", refusal.text))
     }
 }
 
@@ -107,11 +108,11 @@ impl Attempt<'_> {
         }
     }
 
-    /// Takes a call through every step. A refusal is an error that is not [`ErrorKind::Answered`].
+    /// Takes a call through every step. A refusal is an error that is not `ErrorKind::Answered`.
     pub async fn run(&self, client: &Client, request: Request, caller: &Caller) -> Outcome {
         let services = self.instance.services();
         let earlier = match request.params.get("requestState") {
-            Some(_) => Box::pin(Round::open(services, &request, caller)).await?,
+            Some(_) => rarely(Round::open(services, &request, caller)).await?,
             None => None,
         };
         let mut entry = Entry::begin(client, caller, self.kind, self.shown).await;
@@ -123,7 +124,7 @@ impl Attempt<'_> {
                 let result =
                     object! { "resultType" => "input_required", "inputRequests" => object! { QUESTION => &question } };
                 entry.pause("asked");
-                return Box::pin(round.attach(result, services, &request, caller)).await;
+                return rarely(round.attach(result, services, &request, caller)).await;
             }
             Err(refusal) => {
                 entry.refused(&refusal);
@@ -142,7 +143,7 @@ impl Attempt<'_> {
                 }
                 (round.call, round.started) = entry.call();
                 entry.pause("awaiting input");
-                return Box::pin(round.attach(result, services, &request, caller)).await;
+                return rarely(round.attach(result, services, &request, caller)).await;
             }
             outcome => self.after(client, caller, &arguments, outcome).await,
         };
@@ -171,7 +172,7 @@ impl Attempt<'_> {
         let mut value = note(&arguments)?;
         for hook in hooks::applying(&client.setup, Moment::Before, self.subject()).filter(|_| stage.is_none()) {
             let event = hooks::event(Moment::Before, self.subject(), client.name(caller), &arguments);
-            let reply = Box::pin(hooks::run(hook, &event, "arguments", &client.setup)).await;
+            let reply = rarely(hooks::run(hook, &event, "arguments", &client.setup)).await;
             let denied = |why| Refusal { rule: Some(format!("hook {}", hook.command)), ..Refusal::new("denied", why) };
             if let Some(replacement) = reply.map_err(denied)? {
                 arguments = rewritten.insert(self.filled_in(&replacement.into())).clone();
@@ -212,7 +213,7 @@ impl Attempt<'_> {
                 let call = self.pending(client, caller, &arguments, &value, &decision.reasons).await?;
                 self.consent(client, caller, &call, replied).await
             };
-            if let Consent::Wanted(question) = Box::pin(asking).await? {
+            if let Consent::Wanted(question) = rarely(asking).await? {
                 ((round.call, round.started), round.stage) = (entry.call(), Stage::Asking(decision.reasons));
                 return Ok(Verdict::Ask { question, round });
             }
@@ -228,7 +229,7 @@ impl Attempt<'_> {
 
     async fn count(&self, rates: &[&policy::Named], caller: &Caller, made: u32) -> Result<(), Refusal> {
         for rate in rates {
-            if let Some(text) = Box::pin(rate.count(&self.instance.services().store, caller.subject(), made)).await? {
+            if let Some(text) = rarely(rate.count(&self.instance.services().store, caller.subject(), made)).await? {
                 return Err(Refusal { rule: Some(rate.name.clone()), ..Refusal::new("limited", text + ".") });
             }
         }

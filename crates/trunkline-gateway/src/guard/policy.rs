@@ -164,7 +164,7 @@ impl Policy {
 
     /// Only the server knows what a relative path is relative to, and whether it takes `..` before or after links.
     fn is_under(&self, path: &str, folder: &str) -> Truth {
-        let folder = resolve(&self.surroundings.path(&self.surroundings.expand(folder, &mut |_, _| {}).ok()?), 0)?;
+        let folder = resolve(&self.surroundings.path(&self.surroundings.expand(folder).ok()?), 0)?;
         let path = match url::Url::parse(path).ok().filter(|url| url.scheme() == "file") {
             Some(url) => url.to_file_path().ok()?,
             None if path == "~" || path.starts_with("~/") => self.surroundings.path(path),

@@ -1,6 +1,6 @@
 //! What happens to an answer on its way back.
 
-use trunkline_mcp::{Caller, Error, Json, Object, Outcome, error_result};
+use trunkline_mcp::{Caller, Error, Json, Object, Outcome, error_result, rarely};
 
 use super::{Attempt, hooks};
 use crate::client::Client;
@@ -16,7 +16,7 @@ impl Attempt<'_> {
         for hook in hooks::applying(&client.setup, Moment::After, self.subject()) {
             let event =
                 hooks::event(Moment::After, self.subject(), client.name(caller), arguments).with("result", &result);
-            result = match Box::pin(hooks::run(hook, &event, "result", &client.setup)).await {
+            result = match rarely(hooks::run(hook, &event, "result", &client.setup)).await {
                 Ok(replacement) => replacement.unwrap_or(result),
                 // The hook may have been there to take something out.
                 Err(why) => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use trunkline_mcp::protocol::names::method;
-use trunkline_mcp::{Caller, Error, ErrorKind, Object, Outcome, Request, object};
+use trunkline_mcp::{Caller, Error, ErrorKind, Object, Outcome, Request, object, rarely};
 
 use super::{Invitation, claim, is_unattended, terms};
 use crate::client::Client;
@@ -71,16 +71,16 @@ impl Attempted {
         let ended = match step.as_str() {
             _ if text(&["action"]) != "accept" => Ok(()),
             PAGE if caller.capabilities().shows_forms() => return Ok(ControlFlow::Break(asking_for_code())),
-            PAGE => Err(Error::local(ErrorKind::NotSent, "the sign-in ends with a command that its last page shows")),
+            PAGE => Err(Error::not_sent("the sign-in ends with a command that its last page shows")),
             CODE => {
                 let code = text(&["content", CODE]);
-                Box::pin(claim(&client.setup, &client.services, caller.subject(), &code)).await.map(drop)
+                rarely(claim(&client.setup, &client.services, caller.subject(), &code)).await.map(drop)
             }
-            id => Box::pin(Invitation::outcome(&client.services, id, PATIENCE)).await,
+            id => rarely(Invitation::outcome(&client.services, id, PATIENCE)).await,
         };
-        ended.map(|()| ControlFlow::Continue(Attempted(true))).map_err(|why| {
-            Error::local(ErrorKind::NotSent, format!("Not run: {why}. Repeat the call once the user has signed in."))
-        })
+        ended
+            .map(|()| ControlFlow::Continue(Attempted(true)))
+            .map_err(|why| Error::not_sent(format!("Not run: {why}. Repeat the call once the user has signed in.")))
     }
 
     /// Turns a failure for want of a login into an invitation, where the client can open pages.

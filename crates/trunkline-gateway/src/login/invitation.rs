@@ -7,7 +7,7 @@ use http::{Response, StatusCode, header};
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use trunkline_mcp::oauth::{OAuth, SignIn};
-use trunkline_mcp::{Body, Error, ErrorKind, serve_http, sha256};
+use trunkline_mcp::{Body, Error, serve_http, sha256};
 
 use super::{claim, holder, required_account, terms};
 use crate::store::Shelf;
@@ -56,7 +56,7 @@ pub(super) fn shelf<'a>(services: &'a Services, kind: &'static str) -> Shelf<'a>
 }
 
 pub(super) fn failed(why: impl std::fmt::Display) -> Error {
-    Error::local(ErrorKind::NotSent, why)
+    Error::not_sent(why)
 }
 
 impl Invitation {

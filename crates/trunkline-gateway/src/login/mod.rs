@@ -7,8 +7,8 @@ mod vault;
 
 use std::sync::Arc;
 
+use trunkline_mcp::Error;
 use trunkline_mcp::oauth::{Credentials, OAuth, Options};
-use trunkline_mcp::{Error, ErrorKind};
 
 pub use self::asking::commands;
 pub(crate) use self::asking::{Attempted, advice, needing_login};
@@ -42,10 +42,9 @@ pub(crate) fn holder<'a>(upstream: &Upstream, person: &'a str) -> &'a str {
 /// A person's account at a server, or `None` if the server is reached without OAuth.
 pub fn account(upstream: &Upstream, setup: &Setup, services: &Services, person: &str) -> Result<Option<OAuth>, Error> {
     let Some((url, settings)) = terms(upstream) else { return Ok(None) };
-    let fault = |why: String| Error::local(ErrorKind::NotSent, format!("its oauth settings cannot be used: {why}"));
-    let expand = |text: &Option<String>| {
-        text.as_ref().map(|text| setup.surroundings.expand(text, &mut |_, _| {})).transpose().map_err(fault)
-    };
+    let fault = |why: String| Error::not_sent(format!("its oauth settings cannot be used: {why}"));
+    let expand =
+        |text: &Option<String>| text.as_ref().map(|text| setup.surroundings.expand(text)).transpose().map_err(fault);
     let key_file = expand(&settings.private_key_file)?.map(|path| setup.surroundings.path(&path));
     let key = key_file.map(|path| crate::home::read_text(&path)).transpose();
     let (secret, private_key) = (expand(&settings.client_secret)?, key.map_err(|error| fault(error.to_string()))?);

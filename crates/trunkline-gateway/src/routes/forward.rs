@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trunkline_mcp::protocol::names::meta;
-use trunkline_mcp::{Caller, Error, ErrorKind, Object, Outcome, Request};
+use trunkline_mcp::{Caller, Error, ErrorKind, Object, Outcome, Request, rarely};
 
 use crate::client::Client;
 use crate::login;
@@ -30,8 +30,8 @@ pub async fn send(
     let services = instance.services();
     if !is_repeatable && services.store.is_shared() {
         // The replica may be lost with its disk while the call runs.
-        let unrecorded = |error| Error::local(ErrorKind::NotSent, format!("the call cannot be put on record: {error}"));
-        Box::pin(services.audit.ship()).await.map_err(unrecorded)?;
+        let unrecorded = |error| Error::not_sent(format!("the call cannot be put on record: {error}"));
+        rarely(services.audit.ship()).await.map_err(unrecorded)?;
     }
     loop {
         let running = instance
@@ -39,10 +39,7 @@ pub async fn send(
             .await
             .map_err(|error| failure.clone().filter(|it| it.kind() == ErrorKind::Lost).unwrap_or(error))?;
         if !is_unchanged() {
-            return Err(Error::local(
-                ErrorKind::NotSent,
-                "it has changed this tool's definition since the call was checked",
-            ));
+            return Err(Error::not_sent("it has changed this tool's definition since the call was checked"));
         }
         match running.provider.call(request.clone(), caller).await {
             Ok(mut result) => {

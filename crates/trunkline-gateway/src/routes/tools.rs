@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use trunkline_mcp::{Caller, ErrorKind, Json, Object, Outcome, Request, error_result, text_block};
+use trunkline_mcp::{Caller, ErrorKind, Json, Object, Outcome, Request, error_result, rarely, text_block};
 
 use super::forward;
 use super::miss::Miss;
@@ -38,7 +38,7 @@ impl Target {
             .filter(|target| target.tool.change.is_none() && target.instance().running().is_some())
         {
             Some(target) => Ok(target),
-            None => Box::pin(resolve(client, name)).await,
+            None => rarely(resolve(client, name)).await,
         }
     }
 
@@ -78,7 +78,7 @@ pub async fn run(client: &Client, mut request: Request, caller: &Caller, route: 
         ControlFlow::Break(question) => return Ok(question),
     };
     match run_signed_in(client, request, caller, route).await {
-        Err(error) => Box::pin(sign_in.after(client, caller, error)).await,
+        Err(error) => rarely(sign_in.after(client, caller, error)).await,
         result => result,
     }
 }
@@ -89,7 +89,7 @@ async fn run_signed_in(client: &Client, request: Request, caller: &Caller, route
     let target = match Target::named(client, &name).await.and_then(|target| target.reached_by(route, &name)) {
         Ok(target) => target,
         Err(miss) => {
-            let error = Box::pin(miss.record(client, caller, Kind::Tool, &name, &request)).await;
+            let error = rarely(miss.record(client, caller, Kind::Tool, &name, &request)).await;
             // Inside a wrapper, a wrong name is a wrong argument, and the model's to mend.
             return Err(match error.kind() {
                 ErrorKind::Answered if route != Route::Direct => error.with_kind(ErrorKind::NotSent),

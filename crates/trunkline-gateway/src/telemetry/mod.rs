@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tokio_util::task::TaskTracker;
 use trunkline_mcp::protocol::names::method;
-use trunkline_mcp::{BoxFuture, Caller, Outcome, Provider, Request};
+use trunkline_mcp::{BoxFuture, Caller, Outcome, Provider, Request, rarely};
 
 pub use self::metrics::Metrics;
 pub(crate) use self::traces::Traces;
@@ -40,7 +40,7 @@ impl Provider for Observed {
             let outcome = answering.await;
             if store.is_shared() {
                 // If this fails the record is still on disk, and follows when the store is back.
-                let _ = Box::pin(audit.ship()).await;
+                let _ = rarely(audit.ship()).await;
             }
             span.into_iter().for_each(|mut span| span.settle(&outcome));
             drop(counted);

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use trunkline_mcp::{BoxFuture, Caller, Error, ErrorKind};
+use trunkline_mcp::{BoxFuture, Caller, Error, rarely};
 
 use super::catalog::Place;
 use super::{Running, Upstream, supervisor};
@@ -182,7 +182,7 @@ impl Instance {
         self.state.lock().was_used = true;
         match self.running() {
             Some(running) => Ok(running),
-            None => Box::pin(self.start()).await,
+            None => rarely(self.start()).await,
         }
     }
 
@@ -197,7 +197,7 @@ impl Instance {
                 let (report, started) = oneshot::channel();
                 self.services.tasks.spawn(supervisor::run(self.clone(), report));
                 started
-                    .map(|started| started.unwrap_or_else(|_| Err(Error::local(ErrorKind::NotSent, "it was stopped"))))
+                    .map(|started| started.unwrap_or_else(|_| Err(Error::not_sent("it was stopped"))))
                     .boxed()
                     .shared()
             };

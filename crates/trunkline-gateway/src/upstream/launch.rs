@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use trunkline_mcp::protocol::names::method;
 use trunkline_mcp::{
-    Caller, Capabilities, ConnectOptions, Connection, Error, ErrorKind, Json, Object, Program, Provider, Remote,
-    Request, Transport, object,
+    Caller, Capabilities, ConnectOptions, Connection, Error, Json, Object, Program, Provider, Remote, Request,
+    Transport, object,
 };
 
 use super::log::ServerLog;
@@ -34,13 +34,13 @@ impl Running {
         caller: &Caller,
         roots: &[PathBuf],
     ) -> Result<Running, Error> {
-        let way = upstream.way.as_ref().map_err(|fault| Error::local(ErrorKind::NotSent, fault))?;
+        let way = upstream.way.as_ref().map_err(Error::not_sent)?;
         let transport: Transport = match way {
             Way::Docs(folder) => return Running::built_in(crate::docs::server(folder.clone()).await?, caller).await,
             Way::OpenApi(api) => return Running::built_in(api.load(upstream, setup, services).await?, caller).await,
-            Way::Process(process) => program(upstream, process, setup, services, roots)
-                .map_err(|why| Error::local(ErrorKind::NotSent, why))?
-                .into(),
+            Way::Process(process) => {
+                program(upstream, process, setup, services, roots).map_err(Error::not_sent)?.into()
+            }
             Way::Remote { url, headers, prefers_sse } => {
                 let remote =
                     headers.iter().try_fold(Remote::new(url)?, |remote, (name, value)| remote.header(name, value))?;

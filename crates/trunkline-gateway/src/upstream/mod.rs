@@ -71,6 +71,11 @@ pub struct Process {
 }
 
 impl Upstream {
+    /// By its name in the configuration, or by its prefix.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.label == name
+    }
+
     pub fn new(name: String, label: String, entry: ServerEntry, surroundings: &Surroundings) -> Upstream {
         let mut resolver = Resolver::new(surroundings);
         let way = resolver.way(&entry);

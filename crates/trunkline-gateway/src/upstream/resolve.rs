@@ -33,7 +33,7 @@ impl<'a> Resolver<'a> {
             }
             None => self.secrets.extend(secrets_in(name, value).into_iter().map(str::to_owned)),
         };
-        let expanded = self.surroundings.expand(text, &mut note)?;
+        let expanded = self.surroundings.expand_noting(text, &mut note)?;
         note(name, &expanded);
         Ok(expanded)
     }

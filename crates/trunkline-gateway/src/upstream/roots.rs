@@ -1,6 +1,7 @@
 //! A sandbox that follows the client's roots.
 
 use std::path::PathBuf;
+use trunkline_mcp::rarely;
 
 use trunkline_mcp::Caller;
 
@@ -19,18 +20,18 @@ impl Instance {
         if !follows || self.state.lock().roots.is_current || !caller.capabilities().has(&["roots"]) {
             return;
         }
-        let roots = Box::pin(caller.roots()).await;
+        let roots = rarely(caller.roots()).await;
         let folders =
             roots.iter().flatten().filter_map(|root| url::Url::parse(&root.uri).ok()?.to_file_path().ok()).collect();
         // A modern client has no way to say that its roots have changed, so it is asked on every call.
         self.state.lock().roots = Roots { folders, is_current: roots.is_ok() && !caller.revision().is_modern() };
         let folders = self.state.lock().roots.folders.clone();
         if matches!(self.health(), super::Health::Starting) {
-            Box::pin(self.started_or_failed()).await;
+            rarely(self.started_or_failed()).await;
         }
         let outgrown = self.state.lock().running.take_if(|running| running.roots != folders);
         if let Some(running) = outgrown {
-            Box::pin(running.close()).await;
+            rarely(running.close()).await;
         }
     }
 

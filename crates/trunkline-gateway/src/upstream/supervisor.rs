@@ -39,7 +39,7 @@ async fn supervise(instance: &Instance, running: &Arc<Running>, report: oneshot:
     // Listening begins before listing, so that no change falls between the two.
     let changes = listen(instance, running).await;
     let listed = instance.fetch(running, Duration::ZERO).await.map_err(|error| match error.kind() {
-        ErrorKind::Answered => Error::local(ErrorKind::NotSent, format!("it cannot list its tools: {error}")),
+        ErrorKind::Answered => Error::not_sent(format!("it cannot list its tools: {error}")),
         ErrorKind::Unauthorized => error,
         _ => error.with_kind(ErrorKind::NotSent),
     });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
-use trunkline_mcp::{Error, ErrorKind};
+use trunkline_mcp::Error;
 
 use super::catalog::Catalog;
 use super::{Health, Instance, Running, Way};
@@ -24,7 +24,7 @@ impl Instance {
         let other = self.catalog_for(&self.place.context.opposite()).await;
         if other.is_some_and(|other| other.lists_the_same_as(&offer.catalog)) {
             let (place, store) = (self.place.for_any_client(), &self.services.store);
-            place.save(store, &offer.catalog).await.map_err(|error| Error::local(ErrorKind::NotSent, error))?;
+            place.save(store, &offer.catalog).await.map_err(Error::not_sent)?;
         }
         Ok(offer.tools.len())
     }
@@ -95,7 +95,7 @@ impl Instance {
         if self.offer().is_none()
             && let Err(error) = self.publish(catalog, false).await
         {
-            self.state.lock().failure = Some(Error::local(ErrorKind::NotSent, error));
+            self.state.lock().failure = Some(Error::not_sent(error));
             self.changed.notify_waiters();
         }
     }
@@ -118,9 +118,7 @@ impl Instance {
         let nothing = Catalog::default();
         let known = before.as_ref().map_or(&nothing, |offer| &offer.catalog);
         let fetching = Catalog::fetch(running, &self.caller, settings.max_tools_per_server, known, last.is_none());
-        let silent = |_| {
-            Error::local(ErrorKind::NotSent, format!("it did not list its tools within {} s", settings.start_seconds))
-        };
+        let silent = |_| Error::not_sent(format!("it did not list its tools within {} s", settings.start_seconds));
         let (catalog, is_partial) =
             tokio::time::timeout(Duration::from_secs(settings.start_seconds), fetching).await.map_err(silent)??;
         self.state.lock().is_partial = is_partial;
@@ -139,7 +137,7 @@ impl Instance {
         }
         // A stored catalog that waits for review may only be meant for this kind of client, which takes a live look.
         if is_new || (last.is_none() && self.awaits_verdict()) {
-            self.publish(catalog, true).await.map_err(|error| Error::local(ErrorKind::NotSent, error))?;
+            self.publish(catalog, true).await.map_err(Error::not_sent)?;
         }
         *last = Some(began);
         Ok(())

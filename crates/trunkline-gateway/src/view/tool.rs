@@ -68,7 +68,7 @@ impl Tool {
                 !entry.tool.contains('*') || self.definition.at(&["inputSchema", "properties", name]).is_some()
             };
             for (name, value) in entry.set.iter().filter(|(name, _)| takes(name)) {
-                let expanded = value.as_str().map(|text| setup.surroundings.expand(text, &mut |_, _| {}));
+                let expanded = value.as_str().map(|text| setup.surroundings.expand(text));
                 let expanded = expanded.and_then(|text| text.map_err(|why| self.fixed_fault = Some(why)).ok());
                 self.fixed.set(name.clone(), expanded.map_or_else(|| value.into(), Json::from));
             }

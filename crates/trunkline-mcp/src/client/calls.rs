@@ -13,10 +13,10 @@ use crate::{Call, Error, ErrorKind, Json, Object, Request, list_all, object, sha
 
 /// `()` stands for no arguments.
 fn arguments_of(arguments: &impl Serialize) -> Result<Json, Error> {
-    match Json::of(arguments).map_err(|error| Error::local(ErrorKind::NotSent, error))? {
+    match Json::of(arguments).map_err(Error::not_sent)? {
         none if none.is_null() => Ok(Json::EMPTY_OBJECT),
         object if object.is_object() => Ok(object),
-        _ => Err(Error::local(ErrorKind::NotSent, "arguments go by name; pass a struct, a map or a json! object")),
+        _ => Err(Error::not_sent("arguments go by name; pass a struct, a map or a json! object")),
     }
 }
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::{BoxFuture, Caller, ConnectOptions, Connection, ErrorKind, Outcome, Provider, Request, Transport};
+use crate::{BoxFuture, Caller, ConnectOptions, Connection, ErrorKind, Outcome, Provider, Request, Transport, rarely};
 
 /// A connection that opens a new session when a remote server has ended the old one. A process is not restarted,
 /// because its state would vanish unannounced.
@@ -33,7 +33,7 @@ impl Redial {
             Err(error) if error.kind() == ErrorKind::NotSent && connection.is_closed() => error,
             outcome => return outcome,
         };
-        Box::pin(async {
+        rarely(async {
             let way_back = self.way_back.lock().await;
             let (transport, options) = way_back.as_ref().ok_or(unsent)?;
             if self.current().is_closed() {

@@ -11,7 +11,7 @@ use trunkline_protocol::{Era, Message, adapt, code};
 use super::inbox::Inbox;
 use super::link::{Channel, Link};
 use super::transport::Way;
-use super::{ConnectOptions, Connection, Stamp, Transport, not_sent};
+use super::{ConnectOptions, Connection, Stamp, Transport};
 use crate::support::spawn_if_running;
 use crate::{Capabilities, Error, ErrorKind, Object, Request, Revision, object};
 
@@ -39,12 +39,13 @@ impl Connection {
                 opened => opened,
             }
         };
-        let silent =
-            || not_sent(format!("the server did not answer within {} s of starting", options.start_time.as_secs()));
+        let silent = || {
+            Error::not_sent(format!("the server did not answer within {} s of starting", options.start_time.as_secs()))
+        };
         let opened = timeout(options.start_time, Box::pin(opening)).await.map_err(|_| silent())?;
         opened.map_err(|error| match error.kind() {
             ErrorKind::Unauthorized => error,
-            ErrorKind::Answered => not_sent(format!("the server refused the handshake: {error}")),
+            ErrorKind::Answered => Error::not_sent(format!("the server refused the handshake: {error}")),
             _ => error.with_kind(ErrorKind::NotSent),
         })
     }

@@ -11,7 +11,7 @@ use super::http::{Headers, HttpLink};
 use super::inbox::{Delivery, Inbox};
 use super::streams::Pipe;
 use super::transport::{Transport, Way};
-use super::{lost, not_sent, process};
+use super::{lost, process};
 use crate::{Caller, Error, Limits, Outcome, Request, Revision, object};
 
 pub(super) struct Link {
@@ -31,7 +31,8 @@ impl Link {
             Way::Remote(remote) => Channel::Http(HttpLink::new(remote.clone(), limits)),
             Way::Program(program) => Channel::Pipe(process::start(program, inbox.clone(), limits)?),
             Way::Streams(streams) => {
-                let (reader, writer) = streams.lock().take().ok_or_else(|| not_sent("these streams have ended"))?;
+                let (reader, writer) =
+                    streams.lock().take().ok_or_else(|| Error::not_sent("these streams have ended"))?;
                 Channel::Pipe(Pipe::over_streams(reader, writer, inbox.clone(), limits))
             }
         };

@@ -29,7 +29,7 @@ pub use self::transport::{Remote, Transport};
 use crate::support::spawn_if_running;
 use crate::{
     BoxFuture, Caller, Capabilities, Error, ErrorKind, Json, Limits, Object, Outcome, Peer, Provider, Request,
-    Revision, object,
+    Revision, object, rarely,
 };
 
 /// How to open a [`Connection`].
@@ -118,8 +118,8 @@ impl Connection {
                 }
                 Ok(Object::new())
             }
-            method::LISTEN if !self.revision.is_modern() => Box::pin(self.listen(&request, caller)).await,
-            method::LIST_TOOLS => Box::pin(self.list_tools(request, caller)).await,
+            method::LISTEN if !self.revision.is_modern() => rarely(self.listen(&request, caller)).await,
+            method::LIST_TOOLS => rarely(self.list_tools(request, caller)).await,
             method::CALL_TOOL => self.call_tool(request, caller).await,
             _ => self.exchange(request, caller, caller.capabilities()).await,
         }
@@ -131,19 +131,19 @@ impl Connection {
         if !self.revision.is_modern() {
             if self.tools.must_list_first() {
                 // Without the list, a plain call is still worth trying.
-                let _ = Box::pin(self.learn_tools(caller)).await;
+                let _ = rarely(self.learn_tools(caller)).await;
             }
             return match self.tools.needs_task(&request) {
-                true => Box::pin(self.run_legacy_task(request, caller)).await,
+                true => rarely(self.run_legacy_task(request, caller)).await,
                 false => self.exchange(request, caller, caller.capabilities()).await,
             };
         }
         let result = match self.exchange(request.clone(), caller, caller.capabilities()).await {
-            Err(refusal) => Box::pin(self.call_again(request, refusal, caller)).await?,
+            Err(refusal) => rarely(self.call_again(request, refusal, caller)).await?,
             Ok(result) => result,
         };
         match result.str("resultType").as_deref() {
-            Some("task") => Box::pin(self.follow_task(result, caller)).await,
+            Some("task") => rarely(self.follow_task(result, caller)).await,
             _ => Ok(result),
         }
     }
@@ -213,10 +213,6 @@ impl Drop for Connection {
         let (link, inbox) = (self.link.clone(), self.inbox.clone());
         spawn_if_running(async move { link.close(&inbox).await });
     }
-}
-
-fn not_sent(reason: impl std::fmt::Display) -> Error {
-    Error::local(ErrorKind::NotSent, reason)
 }
 
 fn lost(reason: impl std::fmt::Display) -> Error {

@@ -15,8 +15,8 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::inbox::Inbox;
+use super::lost;
 use super::streams::{self, Pipe};
-use super::{lost, not_sent};
 use crate::{Error, Limits};
 
 /// How long a server has to exit by itself, and again after SIGTERM.
@@ -169,7 +169,7 @@ impl Group {
 
 pub(super) fn start(program: &Program, inbox: Arc<Inbox>, limits: Limits) -> Result<Pipe, Error> {
     let name = program.name();
-    let cannot_start = |reason: &dyn std::fmt::Display| not_sent(format!("cannot start {name}: {reason}"));
+    let cannot_start = |reason: &dyn std::fmt::Display| Error::not_sent(format!("cannot start {name}: {reason}"));
     let mut group = Group(program.spawn().map_err(|reason| cannot_start(&reason))?);
     let registration = program.on_start.as_ref().zip(group.0.id()).map(|(handler, id)| handler(id));
     let streams = group.0.stdin().take().zip(group.0.stdout().take()).zip(group.0.stderr().take());

@@ -1,5 +1,6 @@
 //! A server at the other end of two byte streams.
 
+use crate::rarely;
 use std::future::poll_fn;
 use std::io;
 use std::sync::Arc;
@@ -83,7 +84,7 @@ impl Pipe {
         while !self.outbox.push(message, BACKLOG_BYTES, is_alone) && !self.stopped.is_cancelled() {
             let drained = self.outbox.drained.notified();
             if self.outbox.queue.lock().wire.remaining() >= BACKLOG_BYTES {
-                Box::pin(self.stopped.run_until_cancelled(drained)).await;
+                rarely(self.stopped.run_until_cancelled(drained)).await;
             }
         }
     }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use tokio::io::{AsyncRead, AsyncWrite};
 use url::Url;
 
-use super::{Program, not_sent};
+use super::Program;
 use crate::lines::{Reader, Writer};
 use crate::oauth::OAuth;
 use crate::web::Origin;
@@ -30,8 +30,10 @@ impl Transport {
         if target.starts_with("http://") || target.starts_with("https://") {
             return Ok(Remote::new(target)?.into());
         }
-        let words = shell_words::split(target).map_err(|error| not_sent(format!("cannot read {target:?}: {error}")))?;
-        let (command, arguments) = words.split_first().ok_or_else(|| not_sent("give a server's URL or command"))?;
+        let words =
+            shell_words::split(target).map_err(|error| Error::not_sent(format!("cannot read {target:?}: {error}")))?;
+        let (command, arguments) =
+            words.split_first().ok_or_else(|| Error::not_sent("give a server's URL or command"))?;
         Ok(Program::new(command).args(arguments).into())
     }
 
@@ -73,7 +75,8 @@ impl Remote {
     /// A server that speaks Streamable HTTP or, failing that, HTTP+SSE. A name and password in the URL become Basic
     /// authentication.
     pub fn new(url: &str) -> Result<Remote, Error> {
-        let url = Url::parse(url).map_err(|error| not_sent(format!("the server's URL is not valid: {error}")))?;
+        let url =
+            Url::parse(url).map_err(|error| Error::not_sent(format!("the server's URL is not valid: {error}")))?;
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         let remote =
             Remote { origin: Origin::of(&url)?, url, headers: HeaderMap::new(), prefers_sse: false, oauth: None };
@@ -86,9 +89,11 @@ impl Remote {
 
     /// Sends a header with every request.
     pub fn header(mut self, name: &str, value: &str) -> Result<Remote, Error> {
-        let parsed = name.parse::<HeaderName>().map_err(|_| not_sent(format!("{name:?} is not a header's name")))?;
-        let mut value = HeaderValue::from_str(value.trim())
-            .map_err(|_| not_sent(format!("the header {name} has a line break or control character in its value")))?;
+        let parsed =
+            name.parse::<HeaderName>().map_err(|_| Error::not_sent(format!("{name:?} is not a header's name")))?;
+        let mut value = HeaderValue::from_str(value.trim()).map_err(|_| {
+            Error::not_sent(format!("the header {name} has a line break or control character in its value"))
+        })?;
         value.set_sensitive(true);
         self.headers.insert(parsed, value);
         Ok(self)

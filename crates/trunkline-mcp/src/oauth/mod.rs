@@ -119,7 +119,7 @@ fn refused(why: impl Display) -> Error {
 
 /// A failure that may pass, and must cost nobody their login.
 fn unavailable(why: impl Display) -> Error {
-    Error::local(ErrorKind::NotSent, why)
+    Error::not_sent(why)
 }
 
 fn now() -> i64 {

@@ -3,13 +3,13 @@
 mod origin;
 mod resolver;
 
-use std::net::IpAddr;
 use std::pin::pin;
 
 use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 use http_body_util::BodyExt;
 use trunkline_protocol::Malformed;
+pub use trunkline_protocol::headers::is_loopback;
 use url::{Position, Url};
 
 pub(crate) use self::origin::{Origin, Reply};
@@ -38,13 +38,6 @@ pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
 pub(crate) fn is_media_type(given: Option<&str>, expected: &str) -> bool {
     let bare = || given?.split(';').next();
     given == Some(expected) || bare().is_some_and(|bare| bare.trim().eq_ignore_ascii_case(expected))
-}
-
-/// Whether a URL's host is this machine.
-pub fn is_loopback(host: &str) -> bool {
-    host == "127.0.0.1"
-        || host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 pub(crate) enum BodyError {

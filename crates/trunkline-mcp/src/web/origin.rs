@@ -19,7 +19,7 @@ use url::{Position, Url};
 use super::BodyError;
 use super::resolver::{LookUp, Resolver, SystemResolver};
 use crate::support::with_causes;
-use crate::{Body, Error, ErrorKind};
+use crate::{Body, Error, ErrorKind, rarely};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -53,7 +53,7 @@ impl Drop for Lease {
 
 impl Origin {
     pub fn of(url: &Url) -> Result<Arc<Origin>, Error> {
-        let invalid = || Error::local(ErrorKind::NotSent, "a server's URL must start with http:// or https://");
+        let invalid = || Error::not_sent("a server's URL must start with http:// or https://");
         let uri = url.origin().ascii_serialization().parse::<Uri>().ok();
         let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https"))).ok_or_else(invalid)?;
         let host = url[Position::BeforeHost..Position::AfterPort].parse().map_err(|_| invalid())?;
@@ -100,7 +100,7 @@ impl Origin {
             let mut sender = match idle {
                 Some((_, since)) if since.elapsed() > IDLE_TIME => continue,
                 Some((sender, _)) => sender,
-                None => Box::pin(self.connect()).await?,
+                None => rarely(self.connect()).await?,
             };
             if sender.ready().await.is_err() && !is_fresh {
                 continue;
@@ -138,9 +138,8 @@ impl Origin {
             self.connect_by(proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth)).await
         };
         let connected = tokio::time::timeout(CONNECT_TIME, connecting).await.unwrap_or_else(|late| Err(late.into()));
-        connected.map_err(|error| {
-            Error::local(ErrorKind::NotSent, format!("cannot connect to {}: {}", self.name(), with_causes(&*error)))
-        })
+        connected
+            .map_err(|error| Error::not_sent(format!("cannot connect to {}: {}", self.name(), with_causes(&*error))))
     }
 
     async fn connect_by<C>(&self, mut connector: C) -> Result<SendRequest<Body>, BoxError>

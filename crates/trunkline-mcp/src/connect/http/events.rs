@@ -15,7 +15,7 @@ use trunkline_protocol::{Malformed, Message};
 
 use super::HttpLink;
 use crate::connect::inbox::{Inbox, number};
-use crate::connect::{lost, not_sent};
+use crate::connect::lost;
 use crate::support::with_causes;
 use crate::web::{self, LAST_EVENT_ID, Reply};
 use crate::{Error, ErrorKind, Outcome, Revision};
@@ -187,7 +187,7 @@ impl HttpLink {
         })?;
         match events.next().await? {
             (Some(event), location) if event == "endpoint" => self.move_to(location.trim())?,
-            _ => return Err(not_sent(format!("the event stream of {name} does not begin with an endpoint"))),
+            _ => return Err(Error::not_sent(format!("the event stream of {name} does not begin with an endpoint"))),
         }
         let standing = tokio::spawn(async move {
             while let Ok(message) = events.next_message().await.map_err(|end| inbox.end(end)) {

@@ -12,10 +12,10 @@ use trunkline_protocol::names::method;
 use trunkline_protocol::{Message, code, headers};
 
 use super::inbox::Inbox;
-use super::{Remote, lost, not_sent};
+use super::{Remote, lost};
 use crate::oauth::Challenge;
 use crate::web::{self, BodyError, METHOD, NAME, PROTOCOL_VERSION, Reply, SESSION_ID, path_of};
-use crate::{Body, Error, ErrorKind, Limits, Outcome, Revision, object};
+use crate::{Body, Error, ErrorKind, Limits, Outcome, Revision, object, rarely};
 
 /// How long a message that has no answer may take to be accepted.
 const ACCEPT_TIME: Duration = Duration::from_secs(30);
@@ -73,7 +73,7 @@ impl HttpLink {
             let reply = self.remote.origin.send(request).await?;
             if let Some(oauth) = self.remote.oauth.as_ref().filter(|_| recoveries < MOST_RECOVERIES)
                 && let Some(challenge) = Challenge::of(reply.head.status, &reply.head.headers)
-                && Box::pin(oauth.recover(challenge, token, recoveries, verb != Method::DELETE)).await?
+                && rarely(oauth.recover(challenge, token, recoveries, verb != Method::DELETE)).await?
             {
                 recoveries += 1;
                 continue;
@@ -83,7 +83,7 @@ impl HttpLink {
             }
             self.move_to(web::text(&reply.head.headers, &header::LOCATION).unwrap_or_default())?;
         }
-        Err(not_sent(format!("{} redirects without end", self.remote.origin.name())))
+        Err(Error::not_sent(format!("{} redirects without end", self.remote.origin.name())))
     }
 
     /// Credentials go wherever messages go, so the server cannot point us at another origin.
@@ -91,7 +91,7 @@ impl HttpLink {
         let url = self.remote.url.join(location).ok().filter(|url| url.origin() == self.remote.url.origin());
         let name = self.remote.origin.name();
         let foreign =
-            || not_sent(format!("{name} points at another origin, {location}; if you trust it, use that URL"));
+            || Error::not_sent(format!("{name} points at another origin, {location}; if you trust it, use that URL"));
         self.state.lock().path = url.as_ref().and_then(path_of).ok_or_else(foreign)?;
         Ok(())
     }
@@ -137,7 +137,7 @@ impl HttpLink {
     ) -> Result<Option<Outcome>, Error> {
         let reply = self.send(Method::POST, Some(message), &headers).await?;
         if !reply.head.status.is_success() {
-            return Err(Box::pin(self.refusal(reply, id, inbox)).await);
+            return Err(rarely(self.refusal(reply, id, inbox)).await);
         }
         let is_sse = {
             let mut state = self.state.lock();
@@ -183,7 +183,7 @@ impl HttpLink {
             // This request is known not to have run, unlike the others in flight.
             let _this = id.and_then(|id| inbox.forget(id));
             inbox.end(lost(format!("the session has ended: {summary}")));
-            return not_sent(format!("the session has ended: {summary}"));
+            return Error::not_sent(format!("the session has ended: {summary}"));
         }
         let is_own_error = |error: &Error| status.is_server_error() || error.code() != code::INVALID_REQUEST;
         let kind = match status.as_u16() {

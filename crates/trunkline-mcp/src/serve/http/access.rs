@@ -40,6 +40,7 @@ pub struct Refusal {
 
 impl Refusal {
     /// A refusal with this status, and a JSON-RPC error that gives the reason.
+    #[cold]
     pub fn new(status: StatusCode, reason: impl Display) -> Refusal {
         Refusal { status, reason: reason.to_string(), id: None, header: None }
     }

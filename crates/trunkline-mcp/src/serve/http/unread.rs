@@ -1,5 +1,6 @@
 //! Bounds the large answers that one client has been given and has not read, over all its connections.
 
+use crate::rarely;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -62,7 +63,7 @@ impl Unread {
         let message = loop {
             match unless(|| self.pause().is_some(), |context| replies.poll_next_unpin(context)).await {
                 Some(message) => break message?,
-                None => Box::pin(self.sit_out_pause()).await,
+                None => rarely(self.sit_out_pause()).await,
             }
         };
         Some(match message {

@@ -30,7 +30,7 @@ impl Logs {
         let home = Home::find()?;
         let servers = Config::load(&home, &global.source(&BareServer::default()))?.servers;
         let mut labels = servers.keys().zip(Setup::labels(servers.keys()));
-        let unknown = || Misuse(trunkline_gateway::unknown("server", &self.server, servers.keys()).to_string());
+        let unknown = || Misuse::unknown("server", &self.server, servers.keys());
         let (_, label) =
             labels.find(|(name, label)| **name == self.server || *label == self.server).ok_or_else(unknown)?;
         let mut tail = log::Tail::from_start(&home, &label);

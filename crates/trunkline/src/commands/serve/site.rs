@@ -10,7 +10,7 @@ use trunkline_gateway::config::ConfigError;
 use trunkline_gateway::login::{self, CALLBACK_PATH, Invitation};
 use trunkline_gateway::telemetry::Observed;
 use trunkline_gateway::{Entrance, Gateway};
-use trunkline_mcp::{Authenticator, Body, HttpEndpoint, Identity, Refusal};
+use trunkline_mcp::{Authenticator, Body, HttpEndpoint, Identity, Refusal, rarely};
 
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
@@ -57,7 +57,7 @@ impl Site {
     pub async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         match self.endpoint(request.uri().path().trim_end_matches('/')) {
             Ok(Some(endpoint)) => endpoint.handle(request).await,
-            Ok(None) => Box::pin(self.page(request.map(drop))).await.unwrap_or_else(Response::from),
+            Ok(None) => rarely(self.page(request.map(drop))).await.unwrap_or_else(Response::from),
             Err(error) => broken(error).into(),
         }
     }

@@ -19,7 +19,7 @@ impl Remove {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let mut own = Own::open(global)?;
         if let Some(name) = self.names.iter().find(|name| !own.servers.contains_key(*name)) {
-            return Err(Misuse(trunkline_gateway::unknown("server", name, own.servers.keys()).to_string()).into());
+            return Err(Misuse::unknown("server", name, own.servers.keys()).into());
         }
         // First, so that an interruption leaves nothing for a later server of the name to inherit.
         let gateway = global.gateway(&BareServer::default()).await?;

@@ -79,7 +79,7 @@ impl Create {
     /// A profile must exist. An app may have any name, so one that is nearly a known app's is only warned of.
     fn check_names(&self, Settings { profiles, .. }: &Settings) -> Result<(), Misuse> {
         if let Some(name) = self.profile.as_ref().filter(|name| !profiles.contains_key(*name)) {
-            return Err(Misuse(trunkline_gateway::unknown("profile", name, profiles.keys()).to_string()));
+            return Err(Misuse::unknown("profile", name, profiles.keys()));
         }
         if let Some(app) = self.app.as_ref().filter(|app| Host::named(app).is_none() && !profiles.contains_key(*app))
             && let Some(meant) = trunkline_gateway::nearest(app, Host::ALL.map(Host::name), 1).first()

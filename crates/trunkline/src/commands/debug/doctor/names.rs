@@ -160,7 +160,7 @@ impl Names<'_> {
 
     fn hook(&mut self, hook: &Hook) {
         let (place, around) = (format!("the hook `{}`", hook.command), &self.setup.surroundings);
-        let fault = around.expand(&hook.command, &mut |_, _| {}).and_then(|command| {
+        let fault = around.expand(&hook.command).and_then(|command| {
             let command = if command.starts_with('~') { around.path(&command).display().to_string() } else { command };
             programs::find(&command, &around.folder, &around.variables).ok_or("no such program can be run".to_owned())
         });

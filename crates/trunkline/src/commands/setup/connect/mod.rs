@@ -198,7 +198,7 @@ impl Connect {
     /// Why a server that the gateway has tried to start is better left with the app.
     fn failure(&self, own: &Own, name: &str, outcome: Option<&Result<usize, Error>>) -> Option<String> {
         let entry = &own.servers[name];
-        let is_unset = |name: &String| own.around.expand(&format!("${{{name}}}"), &mut |_, _| {}).is_err();
+        let is_unset = |name: &String| own.around.expand(&format!("${{{name}}}")).is_err();
         let is_editor = matches!(self.app, Host::Cursor | Host::VsCode | Host::Windsurf | Host::Cline);
         let waits_for_app = is_editor
             && self.url.is_none()
@@ -257,7 +257,7 @@ impl Connect {
     async fn way_with_token(&self, global: &Global, url: &str, record: &mut Record) -> Result<Way> {
         let (app, profile) = (self.app.name(), record.profile.as_deref());
         let (gateway, remote) = (global.gateway(&BareServer::default()).await?, Remote::new(url)?);
-        let name = format!("{app}-{}", &trunkline_mcp::sha256(trunkline_mcp::unguessable())[..6]);
+        let name = format!("{app}-{}", trunkline_mcp::random_hex(6));
         let store = &gateway.services().store;
         let authorization = format!("Bearer {}", access::create_token(store, &name, Some(app), profile).await?);
         if let Err(error) = session::person().connect(remote.header("Authorization", &authorization)?).await {

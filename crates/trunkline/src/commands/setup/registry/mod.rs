@@ -74,8 +74,7 @@ impl Place {
         let given = given.as_deref().unwrap_or(PUBLIC);
         let url = Url::parse(given).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| Misuse(format!("{given:?} is not the URL of a registry")))?;
-        if trunkline_gateway::home::is_offline() && !matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
-        {
+        if trunkline_gateway::home::is_offline() && !url.host_str().is_some_and(trunkline_mcp::is_loopback) {
             return Err(Misuse("the registry is not asked while TRUNKLINE_OFFLINE is set".to_owned()).into());
         }
         Ok(Registry(url))
