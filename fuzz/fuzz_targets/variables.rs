@@ -12,6 +12,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         uses += 1;
         Ok::<_, ()>(VALUE.to_owned())
     });
+    assert_eq!(expansion::names_in(text).len(), uses);
     if !text.contains('\u{e000}') {
         assert_eq!(expanded.map(|expanded| expanded.matches(VALUE).count()), Ok(uses));
     }

@@ -1,6 +1,6 @@
 //! Telling a definition's structure, which is served live, from its prose, which needs approval.
 
-use trunkline_mcp::functions::{HOLD_LISTED, HOLD_NAMED, HOLD_ONE};
+use trunkline_functions::{HOLD_LISTED, HOLD_NAMED, HOLD_ONE};
 use trunkline_mcp::{Json, Object, object};
 
 use super::Kind;
