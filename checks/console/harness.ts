@@ -18,7 +18,7 @@ import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
-const TRUNKLINE = join(ROOT, "target/debug/trunkline");
+const TRUNKLINE = process.env.BINARY ?? join(ROOT, "target/debug/trunkline");
 const QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"];
 
 export const example = (name: string) => join(ROOT, "target/debug/examples", name);

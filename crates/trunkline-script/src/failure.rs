@@ -18,11 +18,6 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// The line of the script at which it failed, counted from 1, when that is known.
-    pub fn line(&self) -> Option<usize> {
-        self.fault.line
-    }
-
     /// What the script printed before it failed.
     pub fn logs(&self) -> &str {
         &self.logs

@@ -31,7 +31,7 @@ impl Reason {
         match self {
             Reason::Rule(name) => format!("the rule {name} says to ask"),
             Reason::Destructive => "its name says that it destroys something".to_owned(),
-            Reason::Wrapped => "it may change something, and the app cannot confirm it inside a wrapper".to_owned(),
+            Reason::Wrapped => "it may change something, and no app confirms a call that is made this way".to_owned(),
             Reason::Changed(_) => "its definition is new or has changed since it was approved".to_owned(),
             Reason::Secret(owner) => format!("its arguments hold a secret that belongs to the server {owner}"),
             Reason::Flow(concern) => concern.clone(),
