@@ -131,6 +131,7 @@ async fn a_legacy_subscription_lasts_until_its_last_listener_leaves() {
         tokio::join!(client.subscribe(Filter::resource("a:b")), server.answer("resources/subscribe", json!({}))).0
     };
     let (first, mut second) = (subscribe().await.unwrap(), subscribe().await.unwrap());
+    assert_eq!(first.granted().resource_subscriptions, ["a:b"]);
     drop(first);
     assert_eq!(server.line().await, None);
     server.send(notification("resources/updated", json!({ "uri": "a:b" }))).await;
