@@ -21,7 +21,6 @@ mod words;
 
 pub use document::Document;
 pub use index::{Hit, Index, Meaning};
-pub use model::download::agent as http_agent;
 pub use model::{Error, Model, ModelSource, Result};
 pub use signature::signature;
 pub use tokens::{count_tokens, estimate_tokens};

@@ -25,11 +25,6 @@ struct Script {
     code: String,
 }
 
-/// A failure that the model is told about.
-pub fn failure(text: impl std::fmt::Display) -> Error {
-    Error::not_sent(text)
-}
-
 /// Reads a count, which models also write as `"3"` and `3.0`.
 pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
     let read = |given: serde_json::Value| {
@@ -45,7 +40,7 @@ pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>
 fn arguments<T: DeserializeOwned>(request: &Request) -> Result<T, Error> {
     arguments_of(Kind::Tool, request).parse().map_err(|error| {
         let why = error.to_string();
-        failure(format!(
+        Error::not_sent(format!(
             "The arguments are wrong: {}. Correct them and call again.",
             trunkline_mcp::protocol::without_place(&why)
         ))
@@ -81,7 +76,7 @@ pub async fn call(client: Arc<Client>, request: Request, caller: &Caller) -> Out
 async fn unwrap(client: &Client, mut request: Request, caller: &Caller, route: Route) -> Outcome {
     let Wrapped { name, arguments } = arguments(&request)?;
     if is_meta_tool(client, &name) {
-        return Err(failure(format!("{name} is in your list of tools. Call it directly.")));
+        return Err(Error::not_sent(format!("{name} is in your list of tools. Call it directly.")));
     }
     // Models often write an object as a string when its schema names no properties.
     let arguments =

@@ -8,7 +8,6 @@ use tokio::time::Instant;
 use trunkline_mcp::{Caller, Error, Json, Outcome, object, text_result};
 
 use super::long_calls::unfinished;
-use super::meta_tools::failure;
 use super::results::{Results, State, Stored};
 use super::{jq, shorten};
 use crate::client::Client;
@@ -32,7 +31,7 @@ pub struct Reading {
 }
 
 fn unreadable(error: std::io::Error) -> Error {
-    failure(format!("The result cannot be read: {error}. Try again."))
+    Error::not_sent(format!("The result cannot be read: {error}. Try again."))
 }
 
 /// Waits a while for a running call, which spares the model a round of polling.
@@ -40,7 +39,7 @@ async fn find(client: &Client, results: &Results<'_>, handle: &str) -> Result<St
     let deadline = Instant::now() + client.context.wrapped.long_call.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT);
     loop {
         let stored = results.get(handle).await.map_err(unreadable)?.ok_or_else(|| {
-            failure("There is no result with that handle. Check it; results expire after a day, or sooner when newer ones need the room (maxStoredBytes).")
+            Error::not_sent("There is no result with that handle. Check it; results expire after a day, or sooner when newer ones need the room (maxStoredBytes).")
         })?;
         if !matches!(stored.state, Some(State::Running)) || Instant::now() >= deadline {
             return Ok(stored);
@@ -57,7 +56,7 @@ pub async fn read(client: &Client, reading: Reading, caller: &Caller) -> Outcome
     match &stored.state {
         Some(State::Running) => return Ok(unfinished(handle, "It is still running.")),
         Some(State::Abandoned) => {
-            return Err(failure(
+            return Err(Error::not_sent(
                 "The outcome is unknown: the gateway that ran this call ended before it did. Check whether it took effect before you repeat it.",
             ));
         }
@@ -69,7 +68,7 @@ pub async fn read(client: &Client, reading: Reading, caller: &Caller) -> Outcome
     let (total, text) =
         (stored.chars(), async |offset, count| results.text(handle, &stored, offset, count).await.map_err(unreadable));
     if let Some(filter) = filter {
-        let output = jq::run_apart(&filter, text(0, total).await?, client).await.map_err(failure)?;
+        let output = jq::run_apart(&filter, text(0, total).await?, client).await.map_err(Error::not_sent)?;
         let mut output: String = output.chars().skip(offset).collect();
         if let Some(pattern) = grep {
             output = matches(output, pattern, offset, page).await?;
@@ -77,7 +76,9 @@ pub async fn read(client: &Client, reading: Reading, caller: &Caller) -> Outcome
         return Ok(shorten::shorten(text_result(output), limit.map(|_| page), None, &results).await);
     }
     if offset > total {
-        return Err(failure(format!("The offset {offset} is past the end: the result has {total} characters.")));
+        return Err(Error::not_sent(format!(
+            "The offset {offset} is past the end: the result has {total} characters."
+        )));
     }
     if let Some(pattern) = grep {
         return Ok(text_result(matches(text(offset, total).await?, pattern, offset, page).await?));
@@ -124,7 +125,10 @@ async fn matches(text: String, pattern: String, base: usize, room: usize) -> Res
         }
         Some(shown).filter(|shown| !shown.is_empty())
     };
-    Ok(tokio::task::spawn_blocking(search).await.map_err(failure)?.unwrap_or_else(|| "Nothing matches.".to_owned()))
+    Ok(tokio::task::spawn_blocking(search)
+        .await
+        .map_err(Error::not_sent)?
+        .unwrap_or_else(|| "Nothing matches.".to_owned()))
 }
 
 /// Answers `resources/read` for a stored result. `None` for any other URI.

@@ -8,10 +8,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
-use trunkline_mcp::{Caller, ErrorKind, Json, Outcome, text_result};
+use trunkline_mcp::{Caller, Error, ErrorKind, Json, Outcome, text_result};
 use trunkline_search::{Document, Index, Meaning, signature};
 
-use super::meta_tools::failure;
 use super::results::{Results, new_handle};
 use crate::client::Client;
 use crate::config::Class;
@@ -135,7 +134,7 @@ impl Found {
 pub async fn answer(client: &Arc<Client>, Query { query, server, limit }: Query, caller: &Caller) -> Outcome {
     let (query, server) = (query.unwrap_or_default(), server.filter(|name| !name.is_empty()));
     if let Some(name) = server.as_ref().filter(|name| !client.instances.iter().any(|it| it.upstream.is_called(name))) {
-        return Err(failure(crate::unknown(
+        return Err(Error::not_sent(crate::unknown(
             "server",
             name,
             client.instances.iter().map(|instance| &instance.upstream.label),
@@ -145,7 +144,7 @@ pub async fn answer(client: &Arc<Client>, Query { query, server, limit }: Query,
     let found = if query.trim().is_empty() {
         Vec::new()
     } else {
-        search(client, &query, server.as_deref(), limit).await.map_err(failure)?
+        search(client, &query, server.as_deref(), limit).await.map_err(Error::not_sent)?
     };
     let mut text = match &found[..] {
         _ if query.trim().is_empty() => overview(&*client.settled_view().await, server.as_deref()),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use trunkline_mcp::oauth::Login;
 use trunkline_mcp::{Error, random_hex, sha256};
 
-use super::invitation::{Whose, failed, shelf};
+use super::invitation::{Whose, shelf};
 use crate::{Services, Setup};
 
 const SHELF: &str = "sign-in-claim";
@@ -29,8 +29,8 @@ pub(super) async fn set_aside(services: &Services, whose: Whose, login: Login) -
     let digits = random_hex(12);
     let code = [&digits[..4], &digits[4..8], &digits[8..12]].join("-");
     let place = place(&whose.person, &code);
-    let sealed = services.vault.close(&Unclaimed { whose, login }, &place).map_err(failed)?;
-    shelf(services, SHELF).put(&place, &sealed).await.map_err(failed)?;
+    let sealed = services.vault.close(&Unclaimed { whose, login }, &place).map_err(Error::not_sent)?;
+    shelf(services, SHELF).put(&place, &sealed).await.map_err(Error::not_sent)?;
     Ok(code)
 }
 
@@ -38,8 +38,8 @@ pub(super) async fn set_aside(services: &Services, whose: Whose, login: Login) -
 pub async fn claim(setup: &Setup, services: &Services, person: &str, code: &str) -> Result<String, Error> {
     let place = place(person, code);
     let found = shelf(services, SHELF).take(&place).await.and_then(|sealed| services.vault.open(sealed, &place));
-    let Unclaimed { whose, login } = found.map_err(failed)?.ok_or_else(|| {
-        failed("this code belongs to no sign-in of yours; it may be mistyped, used, or over ten minutes old")
+    let Unclaimed { whose, login } = found.map_err(Error::not_sent)?.ok_or_else(|| {
+        Error::not_sent("this code belongs to no sign-in of yours; it may be mistyped, used, or over ten minutes old")
     })?;
     whose.account(setup, services)?.keep(login).await.map(|_| whose.server)
 }

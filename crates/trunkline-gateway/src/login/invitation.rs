@@ -40,7 +40,7 @@ pub(super) struct Whose {
 impl Whose {
     pub fn account(&self, setup: &Setup, services: &Services) -> Result<OAuth, Error> {
         let upstream = setup.upstream(&self.server).filter(|upstream| upstream.fingerprint == self.fingerprint);
-        let changed = || failed(format!("the settings of {} have changed; start again", self.server));
+        let changed = || Error::not_sent(format!("the settings of {} have changed; start again", self.server));
         required_account(upstream.ok_or_else(changed)?, setup, services, &self.person)
     }
 }
@@ -55,10 +55,6 @@ pub(super) fn shelf<'a>(services: &'a Services, kind: &'static str) -> Shelf<'a>
     services.store.shelf(kind, "").lasting(OPEN_TIME)
 }
 
-pub(super) fn failed(why: impl std::fmt::Display) -> Error {
-    Error::not_sent(why)
-}
-
 impl Invitation {
     /// For someone elsewhere, whose browser comes back to the gateway's public URL.
     pub async fn public(
@@ -68,9 +64,12 @@ impl Invitation {
         person: &str,
     ) -> Result<Invitation, Error> {
         if holder(upstream, person) != person {
-            return Err(failed(format!("{} has one login for everyone, which an administrator makes", upstream.name)));
+            return Err(Error::not_sent(format!(
+                "{} has one login for everyone, which an administrator makes",
+                upstream.name
+            )));
         }
-        let base = setup.public_base().map_err(failed)?;
+        let base = setup.public_base().map_err(Error::not_sent)?;
         Invitation::new(upstream, setup, services, person, PUBLIC, &format!("{base}{CALLBACK_PATH}")).await
     }
 
@@ -84,8 +83,8 @@ impl Invitation {
         let port = terms(upstream).and_then(|(_, settings)| settings.callback_port).unwrap_or(0);
         let listener = TcpListener::bind(("127.0.0.1", port)).await;
         let listener =
-            listener.map_err(|error| failed(format!("cannot listen on the callbackPort {port}: {error}")))?;
-        let redirect_uri = format!("http://{}/callback", listener.local_addr().map_err(failed)?);
+            listener.map_err(|error| Error::not_sent(format!("cannot listen on the callbackPort {port}: {error}")))?;
+        let redirect_uri = format!("http://{}/callback", listener.local_addr().map_err(Error::not_sent)?);
         let invitation = Invitation::new(upstream, setup, services, person, LOCAL, &redirect_uri).await?;
         let (shared, id) = ((setup.clone(), services.clone()), invitation.id.clone());
         let route = move |request: http::Request<_>| {
@@ -115,8 +114,8 @@ impl Invitation {
         let invitation = Invitation { id: sha256(sign_in.state()), url: sign_in.url().to_owned() };
         let (server, fingerprint) = (upstream.name.clone(), upstream.fingerprint.clone());
         let waiting = Waiting { whose: Whose { person: person.to_owned(), server, fingerprint }, sign_in };
-        let sealed = services.vault.close(&waiting, &invitation.id).map_err(failed)?;
-        shelf(services, kind).put(&invitation.id, &sealed).await.map_err(failed)?;
+        let sealed = services.vault.close(&waiting, &invitation.id).map_err(Error::not_sent)?;
+        shelf(services, kind).put(&invitation.id, &sealed).await.map_err(Error::not_sent)?;
         Ok(invitation)
     }
 
@@ -125,14 +124,14 @@ impl Invitation {
         let polling = async {
             loop {
                 match shelf(services, "sign-in-end").get::<Result<(), String>>(id).await {
-                    Ok(Some(outcome)) => return outcome.map_err(failed),
+                    Ok(Some(outcome)) => return outcome.map_err(Error::not_sent),
                     _ => tokio::time::sleep(POLL_INTERVAL).await,
                 }
             }
         };
         tokio::time::timeout(patience.min(OPEN_TIME), polling)
             .await
-            .map_err(|_| failed("the sign-in was not finished in time"))?
+            .map_err(|_| Error::not_sent("the sign-in was not finished in time"))?
     }
 }
 
@@ -144,8 +143,8 @@ fn id_in(query: &str) -> String {
 /// Uses up the sign-in that a redirect belongs to.
 async fn take(services: &Services, kind: &'static str, id: &str) -> Result<Waiting, Error> {
     let waiting = shelf(services, kind).take(id).await.and_then(|sealed| services.vault.open(sealed, id));
-    waiting.map_err(failed)?.ok_or_else(|| {
-        failed("this address belongs to no open sign-in; it may have expired or been used, so start again")
+    waiting.map_err(Error::not_sent)?.ok_or_else(|| {
+        Error::not_sent("this address belongs to no open sign-in; it may have expired or been used, so start again")
     })
 }
 
@@ -154,7 +153,10 @@ pub async fn complete(setup: &Setup, services: &Services, query: &str) -> Result
     let id = id_in(query);
     let Waiting { whose, sign_in } = take(services, LOCAL, &id).await?;
     let outcome = async { whose.account(setup, services)?.finish(sign_in, query).await.map(drop) }.await;
-    shelf(services, "sign-in-end").put(&id, &outcome.as_ref().map_err(Error::to_string)).await.map_err(failed)?;
+    shelf(services, "sign-in-end")
+        .put(&id, &outcome.as_ref().map_err(Error::to_string))
+        .await
+        .map_err(Error::not_sent)?;
     outcome.map(|()| whose.server)
 }
 
@@ -167,7 +169,7 @@ pub async fn receive(setup: &Setup, services: &Services, query: &str) -> Respons
         let who = if whose.person.is_empty() { "its owner" } else { &whose.person };
         let purpose = format!("With this code, the gateway uses your account at {} for calls by {who}:", whose.server);
         let label = setup.upstream(&whose.server).map_or("", |upstream| &upstream.label);
-        let url = format!("{}/servers/{label}/login", setup.public_base().map_err(failed)?);
+        let url = format!("{}/servers/{label}/login", setup.public_base().map_err(Error::not_sent)?);
         let code = claim::set_aside(services, whose, login).await?;
         let ways = format!(
             "Enter it where your app asks for it, or run: \

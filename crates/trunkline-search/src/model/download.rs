@@ -4,19 +4,17 @@ use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::blocking::{Client, Response};
 use serde::de::IgnoredAny;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use ureq::{Agent, Body};
 
 use super::weights::Weights;
 use super::{Error, FILES, Result, WEIGHTS, read_json};
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
-/// Enough for the multilingual model at 1 Mbit/s; it only keeps a dead connection from holding the lock for good.
-const BODY_TIMEOUT: Duration = Duration::from_secs(90 * 60);
+/// For the answer, and for each read of its body, so that a dead connection does not hold the lock for good.
+const PATIENCE: Duration = Duration::from_secs(60);
+const USER_AGENT: &str = concat!("trunkline/", env!("CARGO_PKG_VERSION"));
 const TRY_A_MIRROR: &str = "check the network and try again, or set a mirror (HF_ENDPOINT), or use a model folder";
 
 /// Fetches from under `base_url` each file that `folder` lacks.
@@ -28,11 +26,12 @@ pub(super) fn missing_files(base_url: &str, folder: &Path, mut progress: impl Fn
         .map_err(|why| Error::unwritable(folder, why))?;
 
     // Every answer is opened before any is read, so that the total is known and a missing file costs nothing.
-    let agent = agent();
+    let client = Client::builder().user_agent(USER_AGENT).timeout(PATIENCE).build();
+    let client = client.map_err(|why| failed(base_url, root_cause(&why), TRY_A_MIRROR))?;
     let mut transfers = Vec::new();
     for name in FILES.into_iter().filter(|name| !folder.join(name).is_file()) {
         let url = format!("{base_url}/{name}");
-        transfers.push((name, get(&agent, &url)?, url));
+        transfers.push((name, get(&client, &url)?, url));
     }
     let total: u64 = transfers.iter().filter_map(|(_, body, _)| body.content_length()).fold(0, u64::saturating_add);
     let mut done = 0;
@@ -52,37 +51,26 @@ pub(super) fn missing_files(base_url: &str, folder: &Path, mut progress: impl Fn
     Ok(())
 }
 
-/// A blocking HTTP client that trusts the system's certificates.
-pub fn agent() -> Agent {
-    let roots = rustls_native_certs::load_native_certs().certs;
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::from(roots.iter().map(|root| Certificate::from_der(root).to_owned())))
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    Agent::config_builder()
-        .tls_config(tls.build())
-        .timeout_connect(Some(ANSWER_TIMEOUT))
-        .timeout_recv_response(Some(ANSWER_TIMEOUT))
-        .timeout_recv_body(Some(BODY_TIMEOUT))
-        .build()
-        .into()
-}
-
-fn get(agent: &Agent, url: &str) -> Result<Body> {
-    agent.get(url).call().map(|response| response.into_body()).map_err(|why| match why {
-        ureq::Error::StatusCode(401 | 403 | 404) => {
-            failed(url, why, "check the model's name, and that it is public and has safetensors weights")
-        }
-        _ => failed(url, why, TRY_A_MIRROR),
+fn get(client: &Client, url: &str) -> Result<Response> {
+    client.get(url).send().and_then(Response::error_for_status).map_err(|why| {
+        let remedy = match why.status().map(|status| status.as_u16()) {
+            Some(401 | 403 | 404) => "check the model's name, and that it is public and has safetensors weights",
+            _ => TRY_A_MIRROR,
+        };
+        failed(url, root_cause(&why.without_url()), remedy)
     })
 }
 
-fn save(body: Body, url: &str, path: &Path, mut on_bytes: impl FnMut(u64)) -> Result<()> {
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+fn save(mut body: Response, url: &str, path: &Path, mut on_bytes: impl FnMut(u64)) -> Result<()> {
     let unwritable = |why| Error::unwritable(path, why);
     let mut file = File::create(path).map_err(unwritable)?;
-    let mut reader = body.into_reader();
     let mut buffer = vec![0; 64 * 1024];
     loop {
-        let length = reader.read(&mut buffer).map_err(|why| failed(url, why, TRY_A_MIRROR))?;
+        let length = body.read(&mut buffer).map_err(|why| failed(url, root_cause(&why), TRY_A_MIRROR))?;
         if length == 0 {
             return file.sync_all().map_err(unwritable);
         }

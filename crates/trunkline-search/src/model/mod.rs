@@ -4,7 +4,7 @@
 //! part of the build.
 
 mod bert;
-pub(crate) mod download;
+mod download;
 mod error;
 mod source;
 mod tokenizer;

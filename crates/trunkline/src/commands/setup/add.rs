@@ -75,7 +75,7 @@ impl Add {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let mut own = Own::open(global)?;
         let is_from_registry = self.url.is_none() && self.openapi.is_none() && self.command.is_empty();
-        let (name, mut entry) = if is_from_registry { self.look_up(&mut own)? } else { self.given()? };
+        let (name, mut entry) = if is_from_registry { self.look_up(&mut own).await? } else { self.given()? };
         if own.servers.contains_key(&name) {
             return Err(Misuse(format!("there is a server called {name:?}; remove it, or choose another name")).into());
         }
@@ -155,13 +155,13 @@ impl Add {
         }
     }
 
-    fn look_up(&self, own: &mut Own) -> Result<(String, ServerEntry)> {
+    async fn look_up(&self, own: &mut Own) -> Result<(String, ServerEntry)> {
         if !self.name.contains('/') || self.name.contains("://") {
             let reason = "give a name and then a URL, a name and then -- COMMAND, or a name from `trunkline registry`";
             return Err(Misuse(reason.to_owned()).into());
         }
         let (name, version) = self.name.rsplit_once('@').unwrap_or((&self.name, "latest"));
-        let server = self.registry.open(own)?.server(name, version)?;
+        let server = self.registry.open(own)?.server(name, version).await?;
         let mut answers = Answers::new([&self.set[..], &self.env, &self.header].concat());
         let mut entry = install(&server, &mut answers)?;
         // A container is confined already, and its runner needs more than a sandbox allows.

@@ -39,7 +39,7 @@ impl Command {
             Command::Disconnect(command) => command.run(global).await,
             Command::Add(command) => command.run(global).await,
             Command::Remove(command) => command.run(global).await,
-            Command::Registry(command) => command.run(global),
+            Command::Registry(command) => command.run(global).await,
         }
     }
 }

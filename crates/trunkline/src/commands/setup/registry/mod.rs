@@ -21,6 +21,7 @@ use crate::{Misuse, terminal};
 
 const PUBLIC: &str = "https://registry.modelcontextprotocol.io";
 const PATIENCE: Duration = Duration::from_secs(30);
+const LARGEST_PAGE: usize = 10 << 20;
 /// A registry that keeps naming a next page must not keep us for ever.
 const MOST_PAGES: usize = 50;
 
@@ -47,8 +48,8 @@ pub struct Place {
 pub struct Registry(Url);
 
 impl Search {
-    pub fn run(self, global: &Global) -> Result<ExitCode> {
-        let found = self.place.open(&Own::open(global)?)?.search(&self.query, self.limit)?;
+    pub async fn run(self, global: &Global) -> Result<ExitCode> {
+        let found = self.place.open(&Own::open(global)?)?.search(&self.query, self.limit).await?;
         if global.json {
             let entry = |it: &Listed| {
                 let Server { name, version, description, .. } = &it.server;
@@ -82,12 +83,12 @@ impl Place {
 }
 
 impl Registry {
-    fn search(&self, query: &str, limit: usize) -> Result<Vec<Listed>> {
+    async fn search(&self, query: &str, limit: usize) -> Result<Vec<Listed>> {
         let (mut found, mut cursor) = (Vec::new(), None::<String>);
         for _ in 0..MOST_PAGES {
             let usual = [("search", query), ("version", "latest"), ("limit", "100")];
             let page: Option<Page> =
-                self.get(&[], usual.into_iter().chain(cursor.as_deref().map(|it| ("cursor", it))))?;
+                self.get(&[], usual.into_iter().chain(cursor.as_deref().map(|it| ("cursor", it)))).await?;
             let page = page.with_context(|| format!("{} is no registry: it has no list of servers", self.0))?;
             found.extend(page.servers.into_iter().filter(|listed| listed.status() != "deleted"));
             cursor = page.metadata.next_cursor.filter(|cursor| !cursor.is_empty());
@@ -99,8 +100,8 @@ impl Registry {
         Ok(found)
     }
 
-    pub fn server(&self, name: &str, version: &str) -> Result<Server> {
-        let listed = self.get::<Listed>(&[name, "versions", version], [])?.filter(|it| it.status() != "deleted");
+    pub async fn server(&self, name: &str, version: &str) -> Result<Server> {
+        let listed = self.get::<Listed>(&[name, "versions", version], []).await?.filter(|it| it.status() != "deleted");
         let unknown = || Misuse(format!("the registry has no {name}@{version}; look with `trunkline registry WORD`"));
         let listed = listed.ok_or_else(unknown)?;
         if listed.status() == "deprecated" {
@@ -110,7 +111,7 @@ impl Registry {
     }
 
     /// `None` for what the registry does not have.
-    fn get<'a, T: DeserializeOwned>(
+    async fn get<'a, T: DeserializeOwned>(
         &self,
         path: &[&str],
         query: impl IntoIterator<Item = (&'a str, &'a str)>,
@@ -121,12 +122,26 @@ impl Registry {
             .pop_if_empty()
             .extend(["v0.1", "servers"])
             .extend(path);
-        let request = trunkline_search::http_agent().get(url.as_str()).query_pairs(query);
-        let answer = request.config().timeout_global(Some(PATIENCE)).build().call();
-        let body = match answer.and_then(|mut answer| answer.body_mut().read_to_vec()) {
-            Err(ureq::Error::StatusCode(404)) => return Ok(None),
-            body => body.with_context(|| format!("the registry at {} cannot be asked; try again later", self.0))?,
-        };
+        url.query_pairs_mut().extend_pairs(query);
+        url.set_query(url.query().filter(|query| !query.is_empty()).map(str::to_owned).as_deref());
+        let body =
+            fetch(url).await.with_context(|| format!("the registry at {} cannot be asked; try again later", self.0))?;
+        let Some(body) = body else { return Ok(None) };
         serde_json::from_slice(&body).with_context(|| format!("the answer from {} is not a registry's", self.0))
     }
+}
+
+/// A page's bytes, or `None` if there is no such page.
+async fn fetch(url: Url) -> Result<Option<Vec<u8>>> {
+    let client = reqwest::Client::builder().user_agent(concat!("trunkline/", env!("CARGO_PKG_VERSION")));
+    let answer = client.timeout(PATIENCE).build()?.get(url).send().await?;
+    if answer.status() == reqwest::StatusCode::NOT_FOUND {
+        return Ok(None);
+    }
+    let (mut answer, mut body) = (answer.error_for_status()?, Vec::new());
+    while let Some(chunk) = answer.chunk().await? {
+        body.extend_from_slice(&chunk);
+        anyhow::ensure!(body.len() <= LARGEST_PAGE, "its answer is larger than 10 MiB");
+    }
+    Ok(Some(body))
 }
